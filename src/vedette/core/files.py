@@ -1,0 +1,75 @@
+"""Finding users' files, and writing ours without losing any."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from vedette.core.errors import VedetteError
+
+PathLike = str | os.PathLike[str]
+_LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+
+
+def walk(root: Path) -> list[Path]:
+    """Every file under `root`, sorted, without hidden files and system litter. Links are followed."""
+    found: list[Path] = []
+
+    def visit(folder: Path, above: frozenset[Path]) -> None:
+        real = folder.resolve()
+        if real in above:  # a link to a folder that contains it
+            return
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.name.startswith(".") or entry.name in _LITTER:
+                continue
+            if entry.is_dir():
+                visit(folder / entry.name, above | {real})
+            else:
+                found.append(folder / entry.name)
+
+    visit(root, frozenset())
+    return found
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` in one step, once the block has ended without error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{path.name}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write(path: Path, content: bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def numbered(name: str) -> Iterator[str]:
+    """name, name-2, name-3 and so on."""
+    yield name
+    yield from (f"{name}-{number}" for number in count(2))
+
+
+def unused(path: Path) -> Path:
+    """`path`, numbered if need be so that nothing is there yet."""
+    return next(free for name in numbered(path.name) if not (free := path.with_name(name)).exists())
+
+
+def claim(stem: str, taken: set[str]) -> str:
+    """`stem`, numbered if need be so that it is not in `taken` in any letter case; adds it there."""
+    free = next(name for name in numbered(stem) if name.casefold() not in taken)
+    taken.add(free.casefold())
+    return free
+
+
+def require_outside(out: Path, source: Path) -> None:
+    """Refuses an output among the inputs, where it could replace them or be read as one of them."""
+    if out.resolve().is_relative_to(source.resolve()):
+        raise VedetteError(f"{out} lies inside {source}, which is only ever read. Choose another --out.")

@@ -1,0 +1,43 @@
+"""Fitting a picture to a network's input: the preprocessing of training, scoring and deployment."""
+
+import cv2
+import numpy as np
+
+Size = tuple[int, int]  # width, height in pixels
+PAD = 114  # the grey that fills what the picture does not cover
+
+
+def fitted(picture: Size, frame: Size) -> Size:
+    """The largest size with the picture's aspect that fits in `frame`."""
+    scale = min(frame[0] / picture[0], frame[1] / picture[1])
+    return max(1, round(picture[0] * scale)), max(1, round(picture[1] * scale))
+
+
+def size_of(image: np.ndarray) -> Size:
+    return image.shape[1], image.shape[0]
+
+
+def resize(image: np.ndarray, size: Size) -> np.ndarray:
+    """Resizes without aliasing: exact halvings, which OpenCV does fast, then one linear step."""
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        half = (image.shape[1] // 2, image.shape[0] // 2)
+        image = cv2.resize(image, half, interpolation=cv2.INTER_LINEAR)
+    return image if size_of(image) == size else cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+
+
+def letterbox(image: np.ndarray, frame: Size) -> np.ndarray:
+    """`image`, (h, w, 3) uint8, scaled to fit `frame` and placed at its top left."""
+    return pad(resize(image, fitted(size_of(image), frame)), frame)
+
+
+def pad(image: np.ndarray, frame: Size) -> np.ndarray:
+    width, height = size_of(image)
+    return cv2.copyMakeBorder(
+        image, 0, frame[1] - height, 0, frame[0] - width, cv2.BORDER_CONSTANT, value=(PAD, PAD, PAD)
+    )
+
+
+def to_picture(xyxy: np.ndarray, picture: Size, frame: Size) -> np.ndarray:
+    """Takes boxes from the letterboxed input back to the picture's own pixels."""
+    width, height = fitted(picture, frame)
+    return xyxy * np.array([picture[0] / width, picture[1] / height] * 2, np.float32)

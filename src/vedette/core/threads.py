@@ -1,0 +1,45 @@
+"""Overlapping work whose time is spent in libraries that release the interpreter lock."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def overlap(work: Callable[[T], U], items: Iterable[T], workers: int, ahead: int = 4) -> Iterator[U]:
+    """Like `map`, in order, with `work` done on threads while the caller's thread fetches more items.
+
+    At most `workers + ahead` items are held, so memory is bounded. If fetching fails, what was already
+    fetched is still delivered before the error.
+    """
+    waiting: deque[Future[U]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    source = iter(items)
+    failure = None
+    try:
+        while True:
+            try:
+                item = next(source)
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            waiting.append(pool.submit(work, item))
+            while waiting and (waiting[0].done() or len(waiting) >= workers + ahead):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if failure:
+        raise failure

@@ -1,0 +1,96 @@
+"""Image files to RGB arrays, as a viewer displays them."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from vedette.core import files
+from vedette.core.errors import VedetteError
+from vedette.core.letterbox import Size, fitted, resize
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+
+
+class UnreadableImage(VedetteError):
+    def __init__(self, source: Path | bytes, reason: str) -> None:
+        super().__init__(f"{source if isinstance(source, Path) else 'An embedded image'}: {reason}")
+        self.reason = reason
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def as_rgb(pixels: np.ndarray) -> np.ndarray:
+    """Any grey, RGB or RGBA array as (h, w, 3) uint8. Deeper pixels are stretched over their own range."""
+    channels = pixels.shape[2] if pixels.ndim == 3 else 1
+    if pixels.ndim not in (2, 3) or channels not in (1, 3, 4) or not pixels.size:
+        raise VedetteError(f"An image array is (height, width) or (height, width, 3), not {pixels.shape}.")
+    pixels = np.atleast_3d(pixels)[..., :3]
+    if pixels.dtype != np.uint8:
+        values = pixels.astype(np.float32)
+        sample = values[:: 1 + len(values) // 512]
+        known = sample[np.isfinite(sample)]
+        # Percentiles keep a few hot pixels from taking the whole range.
+        low, high = np.percentile(known, [0.01, 99.99]) if known.size else (0, 1)
+        pixels = (
+            np.nan_to_num((values - low) * (255 / (high - low or 1))).clip(0, 255).round().astype(np.uint8)
+        )
+    return np.ascontiguousarray(pixels.repeat(3, axis=2) if channels == 1 else pixels)
+
+
+@contextmanager
+def _opened(source: Path | bytes) -> Iterator[Image.Image]:
+    try:
+        with Image.open(
+            source if isinstance(source, Path) else io.BytesIO(source), formats=_FORMATS
+        ) as image:
+            yield image
+    except UnidentifiedImageError as error:
+        raise UnreadableImage(source, "not an image, or damaged") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise UnreadableImage(source, f"cannot be read ({error})") from error
+
+
+def _pixels(image: Image.Image, source: Path | bytes) -> np.ndarray:
+    deep_colour = image.mode in ("RGB", "RGBA") and any(";16" in str(tile[3]) for tile in image.tile)  # type: ignore[attr-defined]
+    ImageOps.exif_transpose(image, in_place=True)
+    if deep_colour:  # Pillow would keep only the high byte of each channel
+        content = source.read_bytes() if isinstance(source, Path) else source
+        bgr = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        if bgr is None:
+            raise ValueError("unsupported 16-bit layout")
+        return as_rgb(bgr[..., ::-1])
+    keeps_mode = image.mode in ("RGB", "F") or image.mode.startswith("I")
+    return as_rgb(np.asarray(image if keeps_mode else image.convert("RGB")))
+
+
+def read_image(source: Path | bytes) -> np.ndarray:
+    """The whole picture as (h, w, 3) uint8 RGB."""
+    with _opened(source) as image:
+        return _pixels(image, source)
+
+
+def read_reduced(source: Path | bytes, frame: Size) -> tuple[np.ndarray, Size]:
+    """The picture shrunk to fit `frame`, never enlarged, and its full size. Large JPEGs decode faster."""
+    with _opened(source) as image:
+        turn = -1 if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else 1
+        # Pillow itself reports a TIFF's size as displayed.
+        width, height = image.size if image.format == "TIFF" else image.size[::turn]
+        target = min((width, height), fitted((width, height), frame))
+        image.draft(None, (target[::turn][0], target[::turn][1]))
+        return resize(_pixels(image, source), target), (width, height)
+
+
+def encode_image(image: np.ndarray, suffix: str = ".jpg") -> bytes:
+    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    files.write(path, encode_image(image, path.suffix))

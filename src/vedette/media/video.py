@@ -1,0 +1,108 @@
+"""Video files to frames, without ever converting more pixels than are needed."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from vedette.core.errors import VedetteError
+from vedette.core.letterbox import Size, fitted, resize
+from vedette.core.threads import cores
+
+_PLANAR = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p")
+_local = threading.local()
+
+
+def _to_rgb(frame: av.VideoFrame) -> np.ndarray:
+    """Setting a converter up costs more than using it, so each thread keeps one per size."""
+    converters = _local.__dict__.setdefault("converters", {})
+    converter = converters.setdefault((frame.width, frame.height), VideoReformatter())
+    pixels: np.ndarray = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+    return pixels
+
+
+def _pixels(plane: av.video.plane.VideoPlane) -> np.ndarray:
+    return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]  # type: ignore[call-overload, unused-ignore]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A decoded picture, still in the decoder's own colours."""
+
+    raw: av.VideoFrame
+    index: int
+    time: float  # seconds from the first frame
+    rate: Fraction  # the video's frames per second
+    count: int  # the frames that the video says it has, or 0
+
+    @property
+    def _turns(self) -> int:
+        """Anticlockwise quarter turns that bring it upright."""
+        return round(self.raw.rotation / 90) % 4
+
+    def _turned(self, size: Size) -> Size:
+        return (size[1], size[0]) if self._turns % 2 else size
+
+    @property
+    def size(self) -> Size:
+        """As displayed."""
+        return self._turned((self.raw.width, self.raw.height))
+
+    def rgb(self) -> np.ndarray:
+        return np.ascontiguousarray(np.rot90(_to_rgb(self.raw), self._turns))
+
+    def fit(self, frame: Size) -> np.ndarray:
+        """As RGB, scaled to fit `frame`. Scaling the planes first leaves few pixels to convert."""
+        size = fitted(self.size, frame)
+        if self.raw.format.name not in _PLANAR:
+            return resize(self.rgb(), size)
+        stored = self._turned(size)
+        small = av.VideoFrame(*stored, "yuvj444p" if "j" in self.raw.format.name else "yuv444p")
+        small.colorspace, small.color_range = self.raw.colorspace, self.raw.color_range
+        for source, target in zip(self.raw.planes, small.planes, strict=True):
+            _pixels(target)[:] = resize(_pixels(source), stored)
+        return np.ascontiguousarray(np.rot90(_to_rgb(small), self._turns))
+
+
+def read_video(path: Path, fit_only: Size | None = None) -> Iterator[Frame]:
+    """Every frame of a file. Damage is skipped, and raised as an error after the last good frame.
+
+    `fit_only` promises that frames are wanted only at the size that fits it.
+    """
+    try:
+        # With `file` alone allowed, a playlist that poses as a video cannot reach the network.
+        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise VedetteError(f"{path} is not an image or a video, or is damaged ({error.strerror}).") from error
+    with container:
+        stream = container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or stream.codec_context is None or stream.name == "ansi":
+            raise VedetteError(f"{path} holds no video.")
+        stream.thread_type = "AUTO"
+        stream.thread_count = min(cores(), 8)
+        rate = stream.guessed_rate or stream.average_rate or Fraction(25)
+        index, start, time, damage = 0, None, 0.0, None
+        try:
+            for packet in container.demux(stream):
+                try:
+                    decoded = packet.decode()
+                except av.InvalidDataError as error:
+                    damage = error.strerror
+                    continue
+                for raw in decoded:
+                    assert isinstance(raw, av.VideoFrame)
+                    start = raw.time if start is None else start
+                    time = float(index / rate) if raw.time is None or start is None else raw.time - start
+                    yield Frame(raw, index, time, rate, stream.frames)
+                    index += 1
+        except av.FFmpegError as error:
+            damage = error.strerror
+        if damage or not index:
+            raise VedetteError(
+                f"{path} is damaged ({damage or 'no pictures'}); {index} frames could be read."
+            )
