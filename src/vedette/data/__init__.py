@@ -1,0 +1,1 @@
+"""One Dataset, read from any supported label format."""

@@ -1,0 +1,91 @@
+"""The one shape that labelled data takes, whatever format it was read from."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+from vedette.core.errors import VedetteError
+from vedette.core.letterbox import Size
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str  # relative to the data set's folder
+    message: str
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One picture and its boxes."""
+
+    path: Path  # for an embedded picture, the name it would have
+    size: Size  # as displayed
+    xyxy: np.ndarray  # (n, 4) float64 pixels
+    class_ids: np.ndarray  # (n,) indices into the data set's classes
+    crowd: np.ndarray  # (n,) bool: a region of many objects, neither to be found nor held against a model
+    areas: np.ndarray  # (n,) square pixels, which decide small, medium or large
+    fingerprint: np.ndarray  # see `duplicates`
+    embedded: bytes | None = None
+    coco_id: int | str | None = None
+
+    @property
+    def source(self) -> Path | bytes:
+        return self.embedded or self.path
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    format: str
+    classes: tuple[str, ...]
+    splits: dict[str, list[Sample]]  # none is empty
+    problems: list[Problem]
+    own_split: bool  # whether the set brought its own `val`
+    coco_categories: dict[str, dict[str, int]] = field(default_factory=dict)  # split, class name, its id
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [sample for samples in self.splits.values() for sample in samples]
+
+    def split(self, name: str) -> list[Sample]:
+        """The samples of one split, or of `all`."""
+        if name == "all":
+            return self.samples
+        if name not in self.splits:
+            sizes = ", ".join(f"{split} ({len(samples)})" for split, samples in self.splits.items())
+            raise VedetteError(f"{self.root} has no {name!r} images. It has: {sizes}.")
+        return self.splits[name]
+
+    def renumbered(self, classes: tuple[str, ...]) -> "Dataset":
+        """The same data under another order of classes, which must include all of its own."""
+        ids = np.array([classes.index(name) for name in self.classes], int)
+        splits = {
+            split: [replace(sample, class_ids=ids[sample.class_ids]) for sample in samples]
+            for split, samples in self.splits.items()
+        }
+        return replace(self, classes=classes, splits=splits)
+
+    def digest(self) -> str:
+        """Changes when the training pictures' names or labels do, but not when the folder moves."""
+        rows = [
+            (s.path.name, s.size, s.xyxy.round(2).tolist(), [self.classes[i] for i in s.class_ids])
+            for s in self.split("train")
+        ]
+        return sha256(ascii(rows).encode()).hexdigest()[:16]
+
+    def counts(self, split: str = "all") -> dict[str, int]:
+        """Boxes per class."""
+        seen = Counter(index for sample in self.split(split) for index in sample.class_ids.tolist())
+        return {name: seen[index] for index, name in enumerate(self.classes)}
+
+
+def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
+    """At most `count` samples, evenly spaced."""
+    count = min(count, len(samples))
+    return [samples[index * len(samples) // count] for index in range(count)]

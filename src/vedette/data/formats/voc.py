@@ -1,0 +1,94 @@
+"""Pascal VOC, as LabelImg saves it: an XML file per image. Numbers are taken as written."""
+
+from pathlib import Path
+
+from lxml import etree
+
+from vedette.data.dataset import Dataset
+from vedette.data.folder import Box, Entry, Folder, Labels, read_lines, split_named
+from vedette.data.formats.copying import copy_images
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def find(folder: Folder) -> list[Path]:
+    return folder.ending(".xml")
+
+
+def _text(element: etree._Element, path: str) -> str:
+    if not (text := (element.findtext(path) or "").strip()):
+        raise KeyError(path)
+    return text
+
+
+def _listed_splits(folder: Folder) -> dict[str, list[str]]:
+    """The splits that `ImageSets/Main` puts each stem in."""
+    lists = {
+        file: "trainval" if file.stem.lower() == "trainval" else split_named(file.stem)
+        for file in folder.ending(".txt")
+        # Lists such as `boat_train.txt` are per class, and say nothing about splits.
+        if file.parent.name.lower() in ("main", "imagesets") and file.stem.isalpha()
+    }
+    splits: dict[str, list[str]] = {}
+    for file, split in lists.items():
+        if split == "trainval":
+            split = None if "train" in lists.values() else "train"
+        if split:
+            for stem in filter(None, read_lines(file)):
+                splits.setdefault(stem, []).append(split)
+    return splits
+
+
+def read(folder: Folder, label_files: list[Path]) -> Labels:
+    parser = etree.XMLParser(resolve_entities=False, no_network=True)
+    splits = _listed_splits(folder)
+    pairs = folder.pair(label_files)
+    paired = set(pairs.values())
+    entries = []
+    for file, image in pairs.items():
+        with folder.reading(file):
+            root = etree.fromstring(file.read_bytes(), parser)
+            if root.tag != "annotation":
+                raise ValueError(f"its root is <{root.tag}>, not Pascal VOC's <annotation>")
+            # The stem comes first, because renaming files leaves the tag behind.
+            if image is None:
+                image = folder.image_named((root.findtext("filename") or "").strip(), file)
+                if image is None or image in paired:
+                    folder.report(file, "has no image")
+                    continue
+                paired.add(image)
+            boxes = [
+                Box(_text(item, "name"), [float(_text(item, f"bndbox/{corner}")) for corner in _CORNERS])
+                for item in root.findall("object")
+            ]
+            width, height = (round(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height"))
+            given: list[str | None] = [*splits.get(file.stem, ())] or [folder.split_of(image)]
+            entries += [Entry(image, file, boxes, split, stated_size=(width, height)) for split in given]
+    folder.report_unlabelled(paired)
+    return Labels(entries, folder.class_list()[1])
+
+
+def _add(parent: etree._Element, **children: object) -> None:
+    for tag, value in children.items():
+        etree.SubElement(parent, tag).text = str(value)
+
+
+def write(dataset: Dataset, out: Path) -> None:
+    (out / "Annotations").mkdir()
+    stems: dict[str, list[str]] = {split: [] for split in dataset.splits}
+    for split, sample, image in copy_images(dataset, out / "JPEGImages", by_split=False):
+        root = etree.Element("annotation")
+        _add(root, filename=image.name)
+        _add(etree.SubElement(root, "size"), width=sample.size[0], height=sample.size[1], depth=3)
+        for index, box, crowd in zip(sample.class_ids, sample.xyxy.round(3), sample.crowd, strict=True):
+            item = etree.SubElement(root, "object")
+            _add(item, name=dataset.classes[index], difficult=int(crowd))
+            corners = {corner: f"{value:.10g}" for corner, value in zip(_CORNERS, box, strict=True)}
+            _add(etree.SubElement(item, "bndbox"), **corners)
+        xml = etree.tostring(root, encoding="utf-8", pretty_print=True)
+        (out / "Annotations" / f"{image.stem}.xml").write_bytes(xml)
+        stems[split].append(image.stem)
+    (out / "ImageSets" / "Main").mkdir(parents=True)
+    lists = {f"ImageSets/Main/{split}.txt": names for split, names in stems.items()}
+    for name, lines in {**lists, "classes.txt": list(dataset.classes)}.items():
+        (out / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

@@ -1,0 +1,192 @@
+"""YOLO: a text file per image, rows of class and normalised centre and size (or polygon corners)."""
+
+import os
+import re
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import yaml
+
+from vedette.core.errors import VedetteError
+from vedette.data.dataset import SPLITS, Dataset
+from vedette.data.folder import CLASS_LISTS, Box, Entry, Folder, Labels, bounds, read_lines, split_named
+from vedette.data.formats.copying import copy_images
+
+_NOT_LABELS = re.compile(r"(readme|licen[sc]e|requirements)\b", re.IGNORECASE)
+
+
+def find(folder: Folder) -> list[Path]:
+    """Text files that share a stem with an image, and their neighbours."""
+    texts = [
+        file
+        for file in folder.ending(".txt")
+        if file.name.lower() not in CLASS_LISTS and not _NOT_LABELS.match(file.name)
+    ]
+    pairs = folder.pair(texts)
+    places = {file.parent for file in texts if pairs[file]}
+    return [file for file in texts if pairs[file] or (file.parent in places and not split_named(file.stem))]
+
+
+def _description(folder: Folder) -> tuple[Path | None, dict[str, Any]]:
+    """The set's data.yaml, under whatever name, and its contents."""
+    found = {}
+    for file in [folder.chosen] if folder.chosen else folder.ending(".yaml", ".yml"):
+        expected = file == folder.chosen or file.stem.lower() in ("data", "dataset")
+        try:
+            # BaseLoader builds only text, so classes named `no` or `010` keep their names.
+            content = yaml.load(file.read_bytes(), yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            if expected:
+                raise VedetteError(f"{file} is not valid YAML: {error}") from error
+            continue
+        if isinstance(content, dict) and (expected or "names" in map(str.lower, content)):
+            found[file] = {key.lower(): value for key, value in content.items()}
+    ranked = sorted(found, key=lambda file: (len(file.parts), file.stem.lower() != "data"))
+    if len(ranked) > 1 and len(ranked[0].parts) == len(ranked[1].parts):
+        rivals = [found[file].get("names") for file in ranked[:2]]
+        if rivals[0] != rivals[1]:
+            raise VedetteError(
+                f"{ranked[0]} and {ranked[1]} name different classes. Give one of them as DATA."
+            )
+    return (ranked[0], found[ranked[0]]) if ranked else (None, {})
+
+
+def _names(file: Path | None, names: Any) -> dict[int, str]:
+    try:
+        pairs = enumerate(names) if isinstance(names, list) else names.items()
+        return dict(sorted((int(index), name.strip()) for index, name in pairs))
+    except (AttributeError, ValueError) as error:
+        raise VedetteError(
+            f"{file}: `names` must be a list of class names, or a map from ids to them."
+        ) from error
+
+
+def _locate(written: str, bases: list[Path]) -> Path | None:
+    """A path from a data.yaml. Sets get moved, so leading folders are dropped until the rest exists."""
+    parts = PureWindowsPath(written).parts
+    if Path(written).is_absolute() and Path(written).exists() and Path(written).is_relative_to(bases[0]):
+        return Path(written)
+    tails = [parts[start:] for start in range(len(parts)) if not {"..", "\\"} & set(parts[start:])] or [()]
+    inside = (base.joinpath(*tail) for tail in tails for base in bases)
+    return next((path for path in inside if path.exists()), None)
+
+
+def _listed_splits(folder: Folder, file: Path, description: dict[str, Any]) -> dict[Path, list[str]]:
+    """The splits that the data.yaml puts each image in."""
+    bases = [file.parent]
+    if isinstance(path := description.get("path"), str) and (base := _locate(path, bases)):
+        bases.append(base)
+    splits: dict[Path, list[str]] = {}
+    for key, value in description.items():
+        if not (split := split_named(key)) or value in ("", "null", "~"):
+            continue
+        for written in map(str, value if isinstance(value, list) else [value]):
+            if (place := _locate(written, bases)) is None:
+                if split != "test" and (file.parent / written).exists():
+                    raise VedetteError(
+                        f"{file}: `{key}` lies outside {folder.root}. Give a folder that holds both."
+                    )
+                folder.report(file, f"`{key}` names {written}, which is not in this folder")
+                continue
+            if place.is_dir():
+                images = [image for image in folder.images if str(image).startswith(f"{place}{os.sep}")]
+            else:
+                listed = {line: folder.image_named(line, place) for line in read_lines(place) if line}
+                images = [image for image in listed.values() if image]
+                for line in (line for line, image in listed.items() if not image):
+                    folder.report(place, f"lists {line}, which is not in this folder")
+            for image in images:
+                splits.setdefault(image, []).append(split)
+    return splits
+
+
+def _rows(file: Path) -> list[tuple[int, list[float]]]:
+    rows = []
+    for number, line in enumerate(file.read_text(encoding="utf-8-sig").splitlines(), 1):
+        if not (words := line.replace(",", " ").split()):
+            continue
+        if "," in line and "." not in line and len(words) != 5:
+            raise ValueError(f"line {number} seems to have decimal commas; write decimal points")
+        index, *values = map(float, words)
+        if not index.is_integer() or index < 0:
+            raise ValueError(f"line {number} starts with {words[0]}, which is not a class id")
+        if len(values) in (4, 5):  # a fifth value is a tool's confidence
+            x, y, width, height = values[:4]
+            corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+        elif len(values) >= 6 and len(values) % 2 == 0:
+            corners = bounds(values)
+        else:
+            raise ValueError(f"line {number} has {len(words)} values, not a class and a box or polygon")
+        if max(values) > 2:
+            raise ValueError(f"line {number} seems to be in pixels; YOLO coordinates run from 0 to 1")
+        rows.append((int(index), corners))
+    return rows
+
+
+def read(folder: Folder, label_files: list[Path]) -> Labels:
+    yaml_file, description = _description(folder)
+    if "names" in description:
+        names_file, names = yaml_file, _names(yaml_file, description["names"])
+    else:
+        names_file, listed = folder.class_list()
+        names = dict(enumerate(listed))
+    splits = _listed_splits(folder, yaml_file, description) if yaml_file else {}
+
+    pairs = folder.pair(label_files)
+    rows = {}
+    for file, image in pairs.items():
+        if image is None:
+            folder.report(file, "has no image")
+            continue
+        with folder.reading(file):
+            rows[image] = file, _rows(file)
+    used = {index: file for file, boxes in rows.values() for index, _ in boxes}
+    if names_file is None:
+        names = {index: str(index) for index in range(min(max(used, default=-1), 9999) + 1)}
+        folder.report(folder.root, "has no data.yaml or classes.txt, so classes are named by their ids")
+    if beyond := used.keys() - names.keys():
+        raise VedetteError(
+            f"{used[max(beyond)]} uses class id {max(beyond)}, but {names_file or 'the set'} names "
+            f"{len(names)} class(es), counted from 0. Complete the list or correct the label."
+        )
+
+    # By YOLO's convention an image without a file is a background, if it lies among labelled ones.
+    paired = set(pairs.values())
+    places = {image.parent for image in rows}
+    stems = {image.with_suffix("") for image in rows}
+    for image in folder.images:
+        if image in paired:
+            continue
+        if image.with_suffix("") in stems:
+            folder.report(image, "shares its label file's name with another image; left out")
+        elif image.parent in places:
+            folder.report(image, "has no label file; read as a background with no objects")
+            rows[image] = image, []
+        else:
+            folder.report(image, "lies in a folder that has no labels; left out")
+
+    entries = []
+    for image, (file, boxes) in rows.items():
+        if splits and image not in splits and not folder.split_of(image):
+            folder.report(image, f"is in none of the splits of {yaml_file and yaml_file.name}; left out")
+            continue
+        given: list[str | None] = [*splits.get(image, ())] or [folder.split_of(image)]
+        named = [Box(names[index], corners) for index, corners in boxes]
+        entries += [Entry(image, file, named, split, normalised=True) for split in given]
+    return Labels(entries, list(names.values()))
+
+
+def write(dataset: Dataset, out: Path) -> None:
+    for split, sample, image in copy_images(dataset, out / "images"):
+        corners = sample.xyxy / (sample.size * 2)
+        rows = [
+            f"{index} {(x1 + x2) / 2:.7f} {(y1 + y2) / 2:.7f} {x2 - x1:.7f} {y2 - y1:.7f}\n"
+            for index, (x1, y1, x2, y2) in zip(sample.class_ids, corners, strict=True)
+        ]
+        (out / "labels" / split).mkdir(parents=True, exist_ok=True)
+        (out / "labels" / split / f"{image.stem}.txt").write_text("".join(rows), encoding="utf-8")
+    places = {split: f"images/{split}" for split in SPLITS if split in dataset.splits}
+    description = yaml.safe_dump(
+        {**places, "names": list(dataset.classes)}, allow_unicode=True, sort_keys=False
+    )
+    (out / "data.yaml").write_text(description, encoding="utf-8")
