@@ -1,0 +1,94 @@
+"""The report's charts, as SVG whose text stays text, so the browser's fonts show any script."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from vedette.media.draw import class_colour
+from vedette.metrics.detection import THRESHOLDS, Evaluation
+
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+def _axes(x: str, y: str, **settings: Any) -> Axes:
+    axes = Figure(figsize=(5.2, 3.6), layout="constrained").subplots()
+    axes.set(xlabel=x, ylabel=y, **settings)
+    axes.grid(alpha=0.25)
+    return axes
+
+
+def _svg(axes: Axes) -> bytes:
+    svg = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        axes.figure.savefig(svg, format="svg")  # type: ignore[union-attr]
+    return svg.getvalue()
+
+
+def _losses(history: Sequence[dict[str, Any]]) -> Axes:
+    axes = _axes("epoch", "loss")
+    rows = [row for row in history if "losses" in row]
+    for name in rows[0]["losses"]:
+        axes.plot(
+            [row["epoch"] for row in rows], [row["losses"][name] for row in rows], ".-", ms=3, label=name
+        )
+    axes.set_ylim(bottom=0)
+    axes.legend()
+    return axes
+
+
+def _validation(history: Sequence[dict[str, Any]]) -> Axes:
+    axes = _axes("epoch", "score", ylim=(0, 1.02))
+    rows = [row for row in history if "scores" in row]
+    for key, name in (("map50", "mAP50"), ("map50_95", "mAP50-95")):
+        axes.plot([row["epoch"] for row in rows], [row["scores"][key] for row in rows], "o-", label=name)
+    axes.set_xlim(left=0)
+    axes.legend()
+    return axes
+
+
+def _precision_recall(evaluation: Evaluation) -> Axes:
+    axes = _axes("recall", "precision", xlim=(0, 1), ylim=(0, 1.02))
+    shown = [index for index, curve in enumerate(evaluation.precision_curves) if curve[0] >= 0]
+    lines = [
+        axes.plot(
+            np.linspace(0, 1, 101), evaluation.precision_curves[i], color=np.divide(class_colour(i), 310)
+        )[0]
+        for i in shown
+    ]
+    if 0 < len(shown) <= 12:
+        axes.legend(lines, [evaluation.classes[index][:30] for index in shown], loc="lower left")
+    return axes
+
+
+def _f1(evaluation: Evaluation) -> Axes:
+    axes = _axes("confidence threshold", "F1", xlim=(0, 1), ylim=(0, 1.02))
+    axes.plot(THRESHOLDS, evaluation.f1_curve)
+    axes.axvline(evaluation.summary["confidence"], color="grey", linestyle="--")
+    return axes
+
+
+def charts(evaluation: Evaluation, history: Sequence[dict[str, Any]]) -> dict[str, bytes]:
+    """Each chart's title and SVG."""
+    with matplotlib.rc_context(_STYLE):
+        drawn = {}
+        if any("losses" in row for row in history):
+            drawn["Training losses"] = _losses(history)
+        if any("scores" in row for row in history):
+            drawn["Validation during training"] = _validation(history)
+        drawn["Precision-recall curves at IoU 0.5"] = _precision_recall(evaluation)
+        drawn["F1 by confidence, and the working threshold"] = _f1(evaluation)
+        return {title: _svg(axes) for title, axes in drawn.items()}

@@ -1,0 +1,1 @@
+"""A loaded model, from pictures to detections. Needs no torch."""

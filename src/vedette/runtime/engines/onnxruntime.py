@@ -1,0 +1,71 @@
+"""ONNX Runtime: any CPU, and NVIDIA GPUs through TensorRT or CUDA."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from platformdirs import user_cache_path
+
+from vedette.core.card import KEY, Card
+from vedette.core.errors import VedetteError
+from vedette.core.progress import say
+from vedette.core.threads import cores
+
+_CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
+
+
+class OnnxEngine:
+    name = "onnxruntime"
+
+    def __init__(self, file: Path) -> None:
+        self._content = file.read_bytes()  # given bytes, the library cannot follow links to other files
+        self._lock = threading.Lock()
+        try:
+            session = self._session(_CPU, cores())
+        except Exception as error:  # its failures share no base class
+            raise VedetteError(f"{file} is not an ONNX model, or is damaged.") from error
+        self.card = Card.loads(session.get_modelmeta().custom_metadata_map.get(KEY), file)
+        gpu = self._gpu_session()
+        self._sessions = {False: gpu, True: gpu} if gpu else {False: session}
+
+    def _session(self, provider: str, threads: int, **settings: Any) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        # Otherwise its threads keep the cores busy for a while after each picture.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        return onnxruntime.InferenceSession(
+            self._content, options, providers=[(provider, settings)], enable_fallback=False
+        )
+
+    def _gpu_session(self) -> Any:
+        """The first GPU provider that gets through an inference; being listed is no guarantee."""
+        # TensorRT rejects CPU-style INT8, and takes minutes to build an engine unless it has a cache.
+        for provider in (_TENSORRT, _CUDA) if self.card.precision == "float" else (_CUDA,):
+            if provider not in onnxruntime.get_available_providers():
+                continue
+            settings: dict[str, Any] = {}
+            if provider == _TENSORRT:
+                cache = user_cache_path("vedette") / "tensorrt" / self.card.export.get("id", "")
+                cache.mkdir(parents=True, exist_ok=True)
+                settings = {
+                    "trt_fp16_enable": True,
+                    "trt_engine_cache_enable": True,
+                    "trt_engine_cache_path": str(cache),
+                }
+            try:
+                session = self._session(provider, 1, **settings)
+                session.run(None, {"image": np.zeros((1, *self.card.size[::-1], 3), np.uint8)})
+                return session
+            except Exception as error:
+                say(f"{provider} is installed but does not work, so it is not used: {error}")
+        return None
+
+    def run(self, image: np.ndarray, shared: bool = False) -> np.ndarray:
+        with self._lock:
+            if shared not in self._sessions:
+                self._sessions[shared] = self._session(_CPU, 1)
+        output: np.ndarray = self._sessions[shared].run(None, {"image": image[None]})[0][0]
+        return output

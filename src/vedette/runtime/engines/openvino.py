@@ -1,0 +1,62 @@
+"""OpenVINO, the fastest engine on x86."""
+
+import threading
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import numpy as np
+import openvino
+import openvino.frontend
+
+from vedette.core.card import KEY, Card
+from vedette.core.errors import VedetteError
+from vedette.core.threads import cores
+
+# OpenVINO's bindings deadlock when two threads pass their first arrays at once, so first calls take turns.
+_FIRST_CALLS = threading.Lock()
+
+
+def _infer(request: Any, image: np.ndarray) -> np.ndarray:
+    request.get_input_tensor().data[0] = image
+    output: np.ndarray = request.infer()[0][0]
+    return output
+
+
+class OnnxEngine:
+    name = "openvino"
+
+    def __init__(self, file: Path) -> None:
+        try:
+            # Naming the format saves OpenVINO from loading every other format's reader to try it.
+            reader = openvino.frontend.FrontEndManager().load_by_framework("onnx")
+            self._graph = reader.convert(reader.load(str(file)))
+        except Exception as error:  # its failures share no base class
+            raise VedetteError(f"{file} is not an ONNX model, or is damaged.") from error
+        place = ["framework", KEY]
+        text = self._graph.get_rt_info(place).astype(str) if self._graph.has_rt_info(place) else None
+        self.card = Card.loads(text, file)
+        self._compiled: dict[bool, Any] = {}
+        self._idle: dict[bool, SimpleQueue[Any]] = {False: SimpleQueue(), True: SimpleQueue()}
+
+    def _new_request(self, shared: bool) -> Any:
+        if shared not in self._compiled:
+            config = {
+                "NUM_STREAMS": cores() if shared else 1,
+                "ENABLE_CPU_PINNING": False,  # a pinned thread would queue behind the video decoder
+                **({"INFERENCE_NUM_THREADS": cores(), "ENABLE_HYPER_THREADING": True} if shared else {}),
+            }
+            self._compiled[shared] = openvino.Core().compile_model(self._graph, "CPU", config)
+        return self._compiled[shared].create_infer_request()
+
+    def run(self, image: np.ndarray, shared: bool = False) -> np.ndarray:
+        try:
+            request = self._idle[shared].get_nowait()
+        except Empty:
+            with _FIRST_CALLS:
+                request = self._new_request(shared)
+                output = _infer(request, image)
+        else:
+            output = _infer(request, image)
+        self._idle[shared].put(request)
+        return output

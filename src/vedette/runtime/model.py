@@ -1,0 +1,89 @@
+"""A loaded model: pictures in, detections out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from vedette.core import decode
+from vedette.core.detections import Detections
+from vedette.core.errors import VedetteError
+from vedette.core.letterbox import pad
+from vedette.core.threads import cores, overlap
+from vedette.media.draw import annotate
+from vedette.runtime.engines import Engine
+from vedette.runtime.sources import Item, Source, Still, expand, is_still, pictures
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The detections in one image or video frame."""
+
+    source: str
+    frame: int
+    time: float  # seconds from the video's first frame
+    detections: Detections
+    rate: Fraction | None = None  # a video's frames per second
+    frames: int = 1  # how many the source says it has; 0 if it does not say
+    annotated: np.ndarray | None = None  # RGB, if asked for
+
+    def to_json(self) -> dict[str, Any]:
+        found = self.detections.to_json()
+        return {"source": self.source, "frame": self.frame, "time": round(self.time, 6), "detections": found}
+
+
+class Model:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.card = engine.card
+
+    def _confidence(self, conf: float | None) -> float:
+        if conf is not None and not 0 <= conf <= 1:
+            raise VedetteError(f"The confidence threshold runs from 0 to 1, so {conf} will not do. Try 0.25.")
+        return self.card.confidence if conf is None else conf
+
+    def _detect(self, picture: Any, confidence: float, shared: bool) -> Detections:
+        output = self.engine.run(pad(picture.fit(self.card.size), self.card.size), shared)
+        return decode.detections(output, self.card, picture.size, confidence)
+
+    def predict(self, image: Source, conf: float | None = None) -> Detections:
+        """The objects in one image: a file, an RGB or grey array, or a Pillow image."""
+        found = expand([image])
+        if len(found) != 1 or not is_still(found[0]):
+            raise VedetteError(
+                "`predict` takes one image. For videos, folders and lists, loop over `stream`."
+            )
+        return self._detect(Still(found[0]), self._confidence(conf), shared=False)
+
+    def predict_each(self, stills: Iterable[Still], conf: float | None = None) -> Iterator[Detections]:
+        """`predict` for many images, on every core."""
+        confidence = self._confidence(conf)
+        return overlap(lambda still: self._detect(still, confidence, shared=True), stills, cores())
+
+    def stream(self, *sources: Source, conf: float | None = None, draw: bool = False) -> Iterator[Result]:
+        """A result for each image and frame, in order, with decoding and inference overlapped.
+
+        A file that cannot be read does not stop the others; an error at the end names it.
+        """
+        confidence, found = self._confidence(conf), expand(sources)
+        shared = len(found) > 1 or not all(map(is_still, found))
+        faults: list[VedetteError] = []
+
+        def work(item: Item) -> Result | None:
+            picture = item.picture
+            try:
+                objects = self._detect(picture, confidence, shared)
+            except VedetteError as error:
+                faults.append(error)
+                return None
+            drawn = annotate(picture.rgb(), objects) if draw else None
+            return Result(
+                item.source, picture.index, picture.time, objects, picture.rate, picture.count, drawn
+            )
+
+        items = pictures(found, None if draw else self.card.size, faults.append)
+        yield from filter(None, overlap(work, items, cores()))
+        if faults:
+            raise VedetteError("\n".join(map(str, faults)))

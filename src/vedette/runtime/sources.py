@@ -1,0 +1,106 @@
+"""What `predict` accepts, as one stream of pictures."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from vedette.core.errors import VedetteError
+from vedette.core.files import PathLike, walk
+from vedette.core.letterbox import Size, fitted, resize, size_of
+from vedette.media.images import as_rgb, is_image, read_image
+
+if TYPE_CHECKING:
+    from vedette.media.video import Frame
+
+Source = PathLike | np.ndarray | Image.Image
+VIDEO_SUFFIXES = {
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".avi",
+    ".mpg",
+    ".mpeg",
+    ".ts",
+    ".mts",
+    ".wmv",
+    ".flv",
+}
+
+
+class Still:
+    """An image, with the same face as a video's `Frame`."""
+
+    index, time, rate, count = 0, 0.0, None, 1
+
+    def __init__(self, source: Path | bytes | np.ndarray) -> None:
+        self._source = source
+
+    def rgb(self) -> np.ndarray:
+        # Decoded on first use, so that a worker thread does it.
+        if not isinstance(self._source, np.ndarray):
+            self._source = read_image(self._source)
+        return self._source
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.rgb())
+
+    def fit(self, frame: Size) -> np.ndarray:
+        return resize(self.rgb(), fitted(self.size, frame))
+
+
+@dataclass(frozen=True)
+class Item:
+    source: str
+    picture: "Still | Frame"
+
+
+def expand(sources: Iterable[Source]) -> list[Path | np.ndarray]:
+    """Files and RGB arrays, with folders replaced by their images and videos."""
+    found: list[Path | np.ndarray] = []
+    for source in sources:
+        if isinstance(source, Image.Image):
+            upright = ImageOps.exif_transpose(source)
+            found.append(as_rgb(np.asarray(upright if upright.mode[0] in "IF" else upright.convert("RGB"))))
+        elif isinstance(source, np.ndarray):
+            found.append(as_rgb(source))
+        elif isinstance(source, list | tuple):
+            found += expand(source)
+        elif (path := Path(source)).is_dir():
+            inside = [file for file in walk(path) if is_image(file) or file.suffix.lower() in VIDEO_SUFFIXES]
+            if not inside:
+                raise VedetteError(f"{path} holds no images or videos.")
+            found += inside
+        elif path.is_file():
+            found.append(path)
+        else:
+            raise VedetteError(f"{source} does not exist.")
+    return found
+
+
+def is_still(source: Path | np.ndarray) -> bool:
+    return isinstance(source, np.ndarray) or is_image(source)
+
+
+def pictures(
+    sources: list[Path | np.ndarray], fit_only: Size | None, fault: Callable[[VedetteError], None]
+) -> Iterator[Item]:
+    """Every picture of every source. `fit_only` is as for `read_video`; `fault` hears of bad videos."""
+    for number, source in enumerate(sources):
+        if isinstance(source, np.ndarray):
+            yield Item(f"array-{number}", Still(source))
+        elif is_image(source):
+            yield Item(str(source), Still(source))
+        else:
+            from vedette.media.video import read_video  # FFmpeg takes a while to load
+
+            try:
+                yield from (Item(str(source), frame) for frame in read_video(source, fit_only))
+            except VedetteError as error:
+                fault(error)
