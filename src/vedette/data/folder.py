@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 from vedette.core.errors import VedetteError
@@ -145,9 +146,9 @@ class Folder:
         split = split_named(near.stem) or self.split_of(near)
 
         def closeness(image: Path) -> tuple[int, bool, bool, bool]:
-            tail = os.path.commonprefix([self._folders(image)[::-1], list(written.parts[-2::-1])])  # type: ignore[type-var, unused-ignore]
+            agree = map(str.__eq__, self._folders(image)[::-1], written.parts[-2::-1])
             return (
-                len(tail),
+                sum(takewhile(bool, agree)),
                 image.parent == near.parent,
                 self.split_of(image) == split,
                 self._place(image) == self._place(near),

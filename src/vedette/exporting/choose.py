@@ -1,0 +1,123 @@
+"""Exporting a run: measure float and INT8, and keep the fastest that is as good."""
+
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from vedette.core.card import Card
+from vedette.core.letterbox import letterbox
+from vedette.core.run import Run
+from vedette.core.threads import cores
+from vedette.data.dataset import Sample, spread
+from vedette.exporting import graph
+from vedette.media.images import read_reduced
+from vedette.metrics.detection import Evaluation, evaluate_model
+from vedette.nets.store import read_net
+from vedette.runtime.engines import Engine, open_engine
+from vedette.runtime.model import Model
+from vedette.runtime.timing import race
+
+PRECISIONS = ("auto", "float", "int8")
+ALLOWED_LOSS = 0.01  # of mAP50-95
+_CALIBRATION_PIXELS = 16_000_000  # bounds the time taken, whatever the input size
+_ATTEMPTS, _PATIENCE = 4, 20.0  # INT8 calibrations, and the seconds after which no further one begins
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    graph: onnx.ModelProto
+    engine: Engine
+    evaluation: Evaluation
+
+    @property
+    def score(self) -> float | None:
+        return self.evaluation.headline["map50_95"]
+
+
+def _as_good(score: float | None, reference: float | None) -> bool:
+    return score is not None and reference is not None and reference - score < ALLOWED_LOSS
+
+
+def fastest_as_good(rows: Mapping[str, Mapping[str, Any]]) -> str:
+    """The precision to deploy. Without a score to go by, that is float."""
+    good = [
+        name
+        for name, row in rows.items()
+        if name == "float" or _as_good(row["map50_95"], rows["float"]["map50_95"])
+    ]
+    return min(good, key=lambda name: rows[name]["milliseconds"])
+
+
+def _calibration(train: Sequence[Sample], card: Card, attempt: int) -> list[np.ndarray]:
+    count = min(128, max(8, _CALIBRATION_PIXELS // (card.size[0] * card.size[1])))
+    chosen = spread([*train[attempt:], *train[:attempt]], count)
+    return [letterbox(read_reduced(sample.source, card.size)[0], card.size) for sample in chosen]
+
+
+def export_run(
+    run: Run, train: Sequence[Sample], val: Sequence[Sample], classes: tuple[str, ...], precision: str
+) -> tuple[Card, Evaluation]:
+    """Writes the run's ONNX files, and returns the card and validation scores of the one to deploy."""
+    started = time.monotonic()
+    net, card = read_net(run.weights)
+
+    def measure(model: onnx.ModelProto, name: str) -> _Candidate:
+        with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
+            graph.save(model, replace(card, precision=name), path := Path(scratch) / "candidate.onnx")
+            engine = open_engine(path)
+        return _Candidate(model, engine, evaluate_model(Model(engine), val, classes))
+
+    plain = measure(graph.to_onnx(net, card.size), "float")
+    # Rounding moves a small set's mAP by chance too, so one poor calibration does not rule INT8 out.
+    tries: list[_Candidate] = []
+    for attempt in range(0 if precision == "float" else _ATTEMPTS):
+        pictures = _calibration(train, card, attempt)
+        tries.append(measure(graph.to_int8(plain.graph, pictures, correct_bias=attempt % 2 == 0), "int8"))
+        if (
+            plain.score is None
+            or _as_good(tries[-1].score, plain.score)
+            or time.monotonic() - started > _PATIENCE
+        ):
+            break
+    found = {"float": plain, **({"int8": max(tries, key=lambda one: one.score or 0)} if tries else {})}
+
+    picture = letterbox(read_reduced(val[0].source, card.size)[0], card.size)
+    times = race({name: partial(one.engine.run, picture) for name, one in found.items()}, rounds=3)
+    rows = {
+        name: {
+            "map50_95": one.score,
+            "milliseconds": round(times[name], 2),
+            "megabytes": round(one.graph.ByteSize() / 1e6, 2),
+        }
+        for name, one in found.items()
+    }
+    measured = {
+        "id": sha256(run.weights.read_bytes()).hexdigest()[:16],
+        "engine": plain.engine.name,
+        "cores": cores(),
+        "calibrations": len(tries),
+        "candidates": rows,
+    }
+
+    def save(name: str, path: Path) -> Card:
+        scores = found[name].evaluation.headline
+        described = replace(
+            card, precision=name, confidence=scores["confidence"], scores=scores, export=measured
+        )
+        graph.save(found[name].graph, described, path)
+        return described
+
+    chosen = fastest_as_good(rows) if precision == "auto" else precision
+    if chosen == "float":
+        run.float_onnx.unlink(missing_ok=True)
+    else:
+        save("float", run.float_onnx)
+    return save(chosen, run.onnx), found[chosen].evaluation

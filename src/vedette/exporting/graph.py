@@ -1,0 +1,71 @@
+"""A torch network as an ONNX graph, in float and in INT8."""
+
+import contextlib
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import nncf
+import numpy as np
+import onnx
+import torch
+from torch import nn
+
+from vedette.core import files
+from vedette.core.card import KEY, Card
+from vedette.core.letterbox import Size
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter and NNCF chatter, partly on standard output, which belongs to `--json`."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(before)
+
+
+def to_onnx(net: nn.Module, size: Size) -> onnx.ModelProto:
+    example = torch.zeros(1, size[1], size[0], 3, dtype=torch.uint8)
+    with _quiet():
+        program = torch.onnx.export(
+            net.eval(),
+            (example,),
+            input_names=["image"],
+            output_names=["output"],
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    graph: onnx.ModelProto = program.model_proto
+    # The exporter notes source lines, with this machine's paths, on every part.
+    for part in (graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.initializer):
+        part.ClearField("metadata_props")
+    return graph
+
+
+def to_int8(
+    graph: onnx.ModelProto, pictures: Sequence[np.ndarray], correct_bias: bool = True
+) -> onnx.ModelProto:
+    """Quantises, measuring the range of each layer on letterboxed pictures."""
+    calibration = nncf.Dataset(pictures, lambda picture: {"image": picture[None]})
+    with _quiet():
+        quantised: onnx.ModelProto = nncf.quantize(
+            onnx.ModelProto.FromString(graph.SerializeToString()),
+            calibration,
+            subset_size=len(pictures),
+            advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=not correct_bias),
+        )
+    return quantised
+
+
+def save(graph: onnx.ModelProto, card: Card, path: Path) -> None:
+    """One file with the weights and the card inside."""
+    onnx.helper.set_model_props(graph, {KEY: card.dumps()})
+    files.write(path, graph.SerializeToString())

@@ -1,0 +1,54 @@
+"""Starting weights: fetched once, or carried over in a folder."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+from vedette.core.errors import VedetteError
+from vedette.core.files import atomic
+from vedette.core.progress import say
+
+FOLDER_VARIABLE = "VEDETTE_WEIGHTS"
+_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    repository: str  # on Hugging Face
+    credit: str
+
+    @property
+    def file_name(self) -> str:
+        """What it is called in a folder of starting weights."""
+        return f"{self.repository.partition('/')[2]}.safetensors"
+
+    def locate(self) -> Path:
+        """The local file. Only a machine with neither the folder nor a cached copy uses the network."""
+        cure = (
+            "On a machine with internet run `vedette weights --out DIR`, carry that folder here and "
+            f"set {FOLDER_VARIABLE}=DIR."
+        )
+        if folder := os.environ.get(FOLDER_VARIABLE):
+            if not (path := Path(folder) / self.file_name).is_file():
+                raise VedetteError(f"{FOLDER_VARIABLE} is set, but {path} does not exist. {cure}")
+            return path
+        if isinstance(cached := try_to_load_from_cache(self.repository, _FILE), str):
+            return Path(cached)
+        say(f"Fetching the starting weights {self.repository} from huggingface.co, once.")
+        try:
+            return Path(hf_hub_download(self.repository, _FILE, token=False))
+        except Exception as error:  # the hub's and its HTTP client's failures share no base class
+            raise VedetteError(
+                f"The starting weights {self.repository} could not be fetched ({type(error).__name__}). {cure}"
+            ) from error
+
+    def copy_to(self, folder: Path) -> Path:
+        with atomic(folder / self.file_name) as scratch:
+            shutil.copyfile(self.locate(), scratch)
+        return folder / self.file_name
+
+
+MOBILENET_V4 = Pretrained("timm/mobilenetv4_conv_small.e2400_r224_in1k", "ImageNet-1k, by timm, Apache-2.0")

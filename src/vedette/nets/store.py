@@ -1,0 +1,39 @@
+"""Weight files: safetensors with the card inside. Nothing is pickled."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+
+from vedette.core import files
+from vedette.core.card import KEY, Card
+from vedette.core.errors import VedetteError
+from vedette.nets.variants import build
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], card: Card, **notes: str) -> None:
+    plain = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
+    files.write(path, safetensors.torch.save(plain, {KEY: card.dumps(), **notes}))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], Card, dict[str, str]]:
+    try:
+        with safe_open(path, "pt") as file:
+            notes, names = file.metadata() or {}, file.keys()
+            return {name: file.get_tensor(name) for name in names}, Card.loads(notes.get(KEY), path), notes
+    except SafetensorError as error:
+        raise VedetteError(f"{path} is not a safetensors file, or is damaged.") from error
+
+
+def read_net(path: Path) -> tuple[nn.Module, Card]:
+    """The network in a weights file or a checkpoint, ready to predict."""
+    tensors, card, _ = read_tensors(path)
+    try:
+        net = build(card)
+        # A checkpoint's other tensors have a slash in their names.
+        net.load_state_dict({name: value for name, value in tensors.items() if "/" not in name})
+    except (RuntimeError, TypeError) as error:
+        raise VedetteError(f"{path} is damaged: its weights do not fit its card.") from error
+    return net.eval(), card

@@ -1,0 +1,99 @@
+"""Training batches. Each depends on the seed and its step alone, so a resumed run sees the same ones."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vedette.core.letterbox import Size, fitted
+from vedette.data.dataset import Sample
+from vedette.media.images import read_reduced
+from vedette.training.augment import random_view
+from vedette.training.settings import Settings
+
+_WIDE_EVERY = 5  # steps between batches of fewer, wider crops, which show context and the largest objects
+_MOST_REPEATS = 4.0  # how much more often a rare class may be drawn than the commonest
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: Tensor  # (batch, h, w, 3) uint8
+    image_ids: Tensor  # (boxes,) the picture that each box is in
+    xyxy: Tensor  # (boxes, 4)
+    class_ids: Tensor  # (boxes,)
+    ignored: Tensor  # (boxes,) bool
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(tensor.to(device) for tensor in vars(self).values()))
+
+
+class Batches:
+    def __init__(self, samples: Sequence[Sample], classes: int, settings: Settings) -> None:
+        assert settings.size and settings.window and settings.batch
+        self._samples, self._settings = samples, settings
+        self._size, self._window, self._batch = settings.size, settings.window, settings.batch
+
+        counts = np.bincount(
+            np.concatenate([s.class_ids[~s.crowd] for s in samples]), minlength=classes
+        ).clip(1)
+        self._class_weights = np.minimum((counts.max() / counts) ** settings.balance, _MOST_REPEATS)
+        weights = np.array([self._class_weights[sample.class_ids].max(initial=1) for sample in samples])
+        self._cumulative = weights.cumsum() / weights.sum()
+        self._order = (-1, np.empty(0, int))
+
+        held = np.cumsum([3 * math.prod(min(s.size, fitted(s.size, self._size))) for s in samples])
+        self._cacheable = int((held <= settings.cache_gb * 1e9).sum())
+        self._cache: dict[int, np.ndarray] = {}
+        crops = max(1.0, math.prod(self._size) / math.prod(self._window))
+        # A picture that must be decoded each time gives several crops, or decoding would outweigh learning.
+        self._views = 1 if self._cacheable == len(samples) else min(4, round(crops))
+        # An epoch is as many pixels as the training pictures have at the input size.
+        self.per_epoch = math.ceil(len(samples) * crops / self._batch)
+
+    def _index(self, position: int) -> int:
+        """The sample at a position of an endless run of shuffled passes, each weighted by class."""
+        count = len(self._samples)
+        number, order = self._order
+        if number != position // count:
+            random = np.random.default_rng([self._settings.seed, 0, position // count])
+            order = random.permutation(
+                self._cumulative.searchsorted((np.arange(count) + random.random()) / count)
+            )
+            self._order = position // count, order
+        return min(int(order[position % count]), count - 1)
+
+    def _image(self, index: int) -> np.ndarray:
+        if (image := self._cache.get(index)) is None:
+            image = read_reduced(self._samples[index].source, self._size)[0]
+            if index < self._cacheable:
+                self._cache[index] = image
+        return image
+
+    def _shape(self, step: int) -> tuple[Size, int]:
+        if self._window == self._size or (step + 1) % _WIDE_EVERY:
+            return self._window, self._batch
+        wide = min(2 * self._window[0], self._size[0]), min(2 * self._window[1], self._size[1])
+        return wide, max(2, round(self._batch * math.prod(self._window) / math.prod(wide)))
+
+    def __call__(self, step: int) -> Batch:
+        random = np.random.default_rng([self._settings.seed, 1, step])
+        window, count = self._shape(step)
+        indices = [self._index((step * self._batch + slot) // self._views) for slot in range(count)]
+        images = {index: self._image(index) for index in set(indices)}
+        views = [
+            random_view(
+                self._samples[index], images[index], window, self._class_weights, self._settings, random
+            )
+            for index in indices
+        ]
+        columns = (
+            np.stack([view.image for view in views]),
+            np.repeat(np.arange(count), [len(view.xyxy) for view in views]),
+            np.concatenate([view.xyxy for view in views], dtype=np.float32),
+            np.concatenate([view.class_ids for view in views]),
+            np.concatenate([view.ignored for view in views]),
+        )
+        return Batch(*map(torch.from_numpy, columns))

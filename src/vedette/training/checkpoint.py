@@ -1,0 +1,43 @@
+"""last.safetensors: the last weights, and where the run stood."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from vedette.core.card import Card
+from vedette.core.errors import VedetteError
+from vedette.nets.store import read_tensors, write_tensors
+from vedette.training.learner import Learner
+
+FORMAT = 1
+
+
+@dataclass
+class Standing:
+    """How far a run has come."""
+
+    step: int = 0
+    done: float = 0.0  # the share of the schedule
+    seconds: float = 0.0
+    best: float | None = None  # validation mAP50-95
+    validated: int = -1  # the step of the last validation
+    history: list[dict[str, Any]] = field(default_factory=list)  # rows of `epoch`, and `losses` or `scores`
+
+
+def write_checkpoint(path: Path, learner: Learner, standing: Standing) -> None:
+    write_tensors(
+        path, learner.state(), learner.card, standing=json.dumps({"format": FORMAT, **asdict(standing)})
+    )
+
+
+def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], Card, Standing]:
+    tensors, card, notes = read_tensors(path)
+    fields = json.loads(notes.get("standing", "{}"))
+    if fields.pop("format", None) != FORMAT:
+        raise VedetteError(
+            f"{path} is not a checkpoint that this Vedette can resume. Is it from a newer one?"
+        )
+    return tensors, card, Standing(**fields)

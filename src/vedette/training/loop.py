@@ -1,0 +1,133 @@
+"""The training loop, for CPU and CUDA."""
+
+import math
+import signal
+import statistics
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+
+from vedette.core.errors import VedetteError
+from vedette.core.progress import progress, say
+from vedette.core.run import Run
+from vedette.core.threads import cores, overlap
+from vedette.data.dataset import Sample
+from vedette.metrics.detection import evaluate_model
+from vedette.nets.engine import TorchEngine
+from vedette.nets.store import write_tensors
+from vedette.runtime.model import Model
+from vedette.training.batches import Batches
+from vedette.training.checkpoint import Standing, write_checkpoint
+from vedette.training.hardware import tuned_process
+from vedette.training.learner import Learner
+from vedette.training.schedule import Schedule
+
+_SAVE_EVERY = 5.0  # seconds of work that a kill can lose; a save takes about 40 ms
+_LOSS_POINTS = 100
+_MOST_SKIPS = 20  # non-finite steps in a row
+
+
+@contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """Turns the first Ctrl-C into an event, so that the step in hand can finish. A second one acts at once."""
+    stop = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield stop
+        return
+
+    def request(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, previous)
+
+    previous = signal.signal(signal.SIGINT, request)
+    try:
+        yield stop
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def fit(
+    learner: Learner,
+    train: Sequence[Sample],
+    val: Sequence[Sample],
+    run: Run,
+    standing: Standing,
+    started: float,
+    baseline: bool = False,
+) -> None:
+    """Trains until the schedule ends or the user stops it, which `standing.done` tells apart.
+
+    With `baseline`, the starting weights compete for best, so fine-tuning cannot end worse than it began.
+    """
+    card, settings = learner.card, learner.settings
+    batches = Batches(train, len(card.classes), settings)
+    schedule = Schedule(settings, batches.per_epoch, standing, started)
+
+    def keep(**measured: object) -> None:
+        so_far = {"epochs": round(standing.step / batches.per_epoch, 1), "seconds": round(standing.seconds)}
+        described = replace(card, trained_on=card.trained_on | so_far, **measured)  # type: ignore[arg-type]
+        write_tensors(run.weights, learner.average.state_dict(), described)
+
+    def validate() -> None:
+        start = time.monotonic()
+        scores = evaluate_model(Model(TorchEngine(learner.average, card)), val, card.classes).headline
+        standing.history.append({"epoch": standing.step / batches.per_epoch, "scores": scores})
+        standing.validated, score = standing.step, scores["map50_95"] or 0.0
+        if standing.best is None or score >= standing.best:
+            keep(scores=scores, confidence=scores["confidence"])
+            standing.best = score
+        schedule.validated(time.monotonic() - start)
+
+    def save() -> float:
+        if standing.best is None:
+            keep()
+        write_checkpoint(run.checkpoint, learner, standing)
+        return time.monotonic()
+
+    # A GPU leaves the cores free to prepare batches; on a CPU that would only take them from torch.
+    steps = count(standing.step)
+    feed = map(batches, steps) if learner.device.type == "cpu" else overlap(batches, steps, min(cores(), 8))
+    recent: list[dict[str, float]] = []
+    skips = 0
+
+    with _stop_requests() as stop, tuned_process(), progress("Training") as update:
+        if baseline and standing.best is None:
+            validate()
+        saved = save()
+        while standing.done < 1 and not stop.is_set():
+            point = math.floor(standing.done * _LOSS_POINTS)
+            losses = learner.step(next(feed), standing.step, schedule.lr)
+            schedule.advance()
+
+            skips = 0 if losses else skips + 1
+            if skips == _MOST_SKIPS:
+                raise VedetteError(
+                    f"The loss was not finite for {skips} steps in a row, so training stopped. {run.weights} "
+                    f"holds the last sound weights. Try a rate below {settings.lr}, with --set lr=VALUE."
+                )
+            if losses:
+                recent.append(losses)
+                best = f"  best mAP50-95 {100 * standing.best:.1f}" if standing.best else ""
+                update(
+                    standing.done,
+                    f"epoch {standing.step / batches.per_epoch:.1f}  loss {sum(losses.values()):.2f}{best}",
+                )
+            if recent and math.floor(standing.done * _LOSS_POINTS) > point:
+                means = {name: statistics.fmean(row[name] for row in recent) for name in recent[0]}
+                standing.history.append({"epoch": standing.step / batches.per_epoch, "losses": means})
+                recent.clear()
+
+            if schedule.validation_due:
+                validate()
+                saved = save()
+            elif time.monotonic() - saved > _SAVE_EVERY:
+                saved = save()
+
+        if standing.done < 1:
+            say("Stopping, and exporting the best weights so far. Ctrl-C again leaves without exporting.")
+        if standing.validated != standing.step:
+            validate()
+        save()

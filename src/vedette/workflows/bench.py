@@ -1,0 +1,89 @@
+"""`bench`: where the time goes on this machine, stage by stage and engine by engine."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vedette.core import decode
+from vedette.core.errors import VedetteError
+from vedette.core.files import PathLike
+from vedette.core.letterbox import PAD, pad
+from vedette.core.run import Run
+from vedette.core.threads import cores
+from vedette.runtime import engines
+from vedette.runtime.model import Model
+from vedette.runtime.sources import Item, expand, pictures
+from vedette.runtime.timing import race
+from vedette.workflows.load import load, model_file
+
+_FRAMES = 400
+
+
+def _stop(error: VedetteError) -> None:
+    raise error
+
+
+def _decoding(items: Iterator[Item]) -> float:
+    """Mean milliseconds per frame, with nothing else running."""
+    start = time.perf_counter()
+    count = sum(1 for item in islice(items, _FRAMES) if item.picture.size)
+    return (time.perf_counter() - start) * 1000 / count
+
+
+def _later_stages(model: Model, items: Iterator[Item]) -> dict[str, float]:
+    """Median milliseconds of each stage after decoding."""
+    card, rows = model.card, []
+    for item in islice(items, _FRAMES // 4):
+        size = item.picture.size
+        marks = [time.perf_counter()]
+        image = pad(item.picture.fit(card.size), card.size)
+        marks.append(time.perf_counter())
+        output = model.engine.run(image)
+        marks.append(time.perf_counter())
+        decode.detections(output, card, size, card.confidence)
+        rows.append(np.diff([*marks, time.perf_counter()]) * 1000)
+    return dict(
+        zip(("resize", "network", "boxes"), map(statistics.median, zip(*rows, strict=True)), strict=True)
+    )
+
+
+def _pipeline(model: Model, source: PathLike) -> dict[str, Any]:
+    feed = partial(pictures, expand([source]), model.card.size, _stop)
+    stages = {"decode": _decoding(feed()), **_later_stages(model, feed())}
+    model.engine.run(np.zeros((*model.card.size[::-1], 3), np.uint8), shared=True)  # compiles it
+    start = time.perf_counter()
+    frames = sum(1 for _ in islice(model.stream(source), _FRAMES))
+    return {
+        "frames": frames,
+        "frames_per_second": round(frames / (time.perf_counter() - start), 1),
+        "stages": {name: round(float(milliseconds), 2) for name, milliseconds in stages.items()},
+    }
+
+
+def bench(model: PathLike, video: PathLike | None = None) -> dict[str, Any]:
+    """The network's latency in each engine and precision and, on a video, each stage and the frames per second."""
+    default = load(model)
+    run = Run(Path(model))
+    files = [file for file in (run.onnx, run.float_onnx) if file.is_file()] or [model_file(model)]
+    loaded = [load(file, engine=engine).engine for file in files for engine in engines.installed()]
+    runners = {f"{engine.name} {engine.card.precision}": engine for engine in loaded}
+    blank = np.full((*default.card.size[::-1], 3), PAD, np.uint8)
+    times = race({name: partial(engine.run, blank) for name, engine in runners.items()})
+    rows = [
+        {"engine": engine.name, "precision": engine.card.precision, "milliseconds": round(times[name], 2)}
+        for name, engine in runners.items()
+    ]
+    return {
+        "network": default.card.network,
+        "size": list(default.card.size),
+        "cores": cores(),
+        "default": {"engine": default.engine.name, "precision": default.card.precision},
+        "engines": rows,
+        **(_pipeline(default, video) if video else {}),
+    }

@@ -1,0 +1,47 @@
+"""Telling the user how to get the optional parts."""
+
+import json
+import shlex
+import sys
+from importlib.metadata import distribution
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from vedette.core.errors import VedetteError
+
+_TRAINING = (
+    "torch",
+    "torchvision",
+    "timm",
+    "nncf",
+    "onnx",
+    "onnxscript",
+    "pydantic",
+    "safetensors",
+    "filelock",
+)
+
+
+def _requirement() -> str:
+    """The extra, from wherever this copy was installed: the name alone on PyPI is not this project."""
+    origin = json.loads(distribution("vedette").read_text("direct_url.json") or "{}")
+    url = urlsplit(origin.get("url", ""))
+    if vcs := origin.get("vcs_info"):
+        address = url._replace(
+            netloc=url.netloc if url.scheme == "ssh" else url.netloc.rpartition("@")[2]
+        ).geturl()
+        address = f"file://{url.path}" if url.scheme == "file" else address
+        return f"vedette[train] @ {vcs['vcs']}+{address}@{vcs['commit_id']}"
+    if url.scheme == "file" and (path := Path(url2pathname(url.path))).exists():
+        return f"{path}[train]"
+    return ".[train]"
+
+
+def require_training(job: str) -> None:
+    if not all(map(find_spec, _TRAINING)):
+        requirement = _requirement()
+        place = " in Vedette's source folder" if requirement == ".[train]" else ""
+        command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
+        raise VedetteError(f"{job} needs the training extra. Install it{place} with:\n\n    {command}")
