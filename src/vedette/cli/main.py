@@ -1,217 +1,176 @@
-"""The commands. Each hands its arguments to the verb of the same name and shows the result."""
+"""The commands. Each hands its options to the verb of the same name and shows the result.
+
+They use Click directly: Typer's import of pydantic would be a sixth of a cold `predict`.
+"""
 
 import json
 import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
+from click import argument, option
 
 import vedette
 from vedette.cli import show
 from vedette.core.errors import VedetteError
 from vedette.core.progress import say
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-Data = Annotated[Path, Argument(metavar="DATA", help="A YOLO, Pascal VOC, COCO or labelme folder.")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A run folder or a model file.")]
-Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
-Conf = Annotated[float | None, Option(help="Confidence threshold; by default the model's own.")]
-Engine = Annotated[str, Option(help="auto, openvino or onnxruntime.")]
+as_json = option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
+conf = option("--conf", type=float, help="Confidence threshold; by default the model's own.")
+engine = option("--engine", default="auto", metavar="NAME", help="auto, openvino or onnxruntime.")
 
 
-def _finish(result: Any, as_json: bool, describe: Callable[[Any], None]) -> None:
+def out(meaning: str, required: bool = False) -> Callable[[Any], Any]:
+    return option("--out", metavar="DIR", required=required, help=meaning)
+
+
+def _run(verb: str, describe: Callable[[Any], None], as_json: bool, **options: Any) -> None:
+    result = getattr(vedette, verb)(**options)
     if as_json:
         print(json.dumps(result))
     else:
         describe(result)
 
 
-def _version(wanted: bool) -> None:
-    if wanted:
-        print(f"vedette {vedette.__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> None:
+        """Turns what a user can cause into a message and an exit status."""
+        try:
+            super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except BrokenPipeError:
+            raise  # as from `| head`; Click ends quietly
+        except (VedetteError, OSError) as error:  # a full disk and a read-only folder are OSErrors
+            say(f"Error: {error}")
+            ctx.exit(2)
 
 
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """From a folder of labelled images to a small, fast detector on a CPU."""
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(vedette.__version__, message="vedette %(version)s")
+def commands() -> None:
+    """From a folder of labelled images to a small, fast detector on a CPU.
+
+    DATA is a YOLO, Pascal VOC, COCO or labelme folder. MODEL is a run folder or a model file.
+    """
 
 
-@app.command()
-def demo(
-    out: Annotated[Path | None, Option(help="A new folder; by default under runs/.")] = None,
-    minutes: Annotated[float, Option(help="Time to train for.")] = 0.75,
-    as_json: Json = False,
-) -> None:
-    """Draw a simulated data set, train on it and run the model on a clip."""
-    _finish(vedette.demo(out=out, minutes=minutes), as_json, show.demo)
+@commands.command()
+@out("A new folder; by default under runs/.")
+@option("--minutes", default=0.75, help="Time to train for.")
+@as_json
+def demo(**options: Any) -> None:
+    """Draw a simulated data set, train on it and run on a clip."""
+    _run("demo", show.demo, **options)
 
 
-@app.command()
-def check(
-    data: Data,
-    out: Annotated[
-        Path | None, Option(help="Folder for the contact sheet; by default a temporary one.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
-    """Show what is read from a data set, and every problem with it."""
-    _finish(vedette.check(data, out=out), as_json, show.check)
+@commands.command()
+@argument("data")
+@out("Folder for the contact sheet; by default a temporary one.")
+@as_json
+def check(**options: Any) -> None:
+    """Show what is read from DATA, and every problem with it."""
+    _run("check", show.check, **options)
 
 
-@app.command()
-def convert(
-    data: Data,
-    to: Annotated[str, Option(help="coco, yolo or voc.")],
-    out: Annotated[Path, Option(help="A new or empty folder.")],
-    as_json: Json = False,
-) -> None:
-    """Copy a data set into another label format."""
-    _finish(vedette.convert(data, to=to, out=out), as_json, show.convert)
+@commands.command()
+@argument("data")
+@option("--to", required=True, metavar="FORMAT", help="coco, yolo or voc.")
+@out("A new or empty folder.", required=True)
+@as_json
+def convert(**options: Any) -> None:
+    """Copy DATA into another label format."""
+    _run("convert", show.convert, **options)
 
 
-@app.command()
-def train(
-    data: Data,
-    model: Annotated[
-        str | None, Option(metavar="NAME|RUN", help="scout-n (the default), scout-s, or a run to fine-tune.")
-    ] = None,
-    size: Annotated[
-        str | None, Option(metavar="N|WxH", help="Input size; by default chosen from the data.")
-    ] = None,
-    minutes: Annotated[float | None, Option(help="Time for loading and training.")] = None,
-    epochs: Annotated[
-        int | None, Option(help="Passes over the data. With neither: 100, or 10 minutes if sooner.")
-    ] = None,
-    pairs: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting; repeatable.")
-    ] = None,
-    seed: Annotated[int | None, Option(help="Seed of all randomness; 0 by default.")] = None,
-    out: Annotated[Path | None, Option(metavar="RUN", help="The run folder; by default under runs/.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped or killed.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Train a detector, export it and write a report."""
-    for pair in pairs or ():
+@commands.command()
+@argument("data")
+@option("--model", metavar="NAME|RUN", help="scout-n (the default), scout-s, or a run to fine-tune.")
+@option("--size", metavar="N|WxH", help="Input size; by default chosen from the data.")
+@option("--minutes", type=float, help="Time for loading and training.")
+@option("--epochs", type=int, help="Passes over the data. With neither: 100, or 10 minutes if sooner.")
+@option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Any other setting; repeatable.")
+@option("--seed", type=int, help="Seed of all randomness; 0 by default.")
+@out("The run folder; by default under runs/.")
+@option("--resume", is_flag=True, help="Go on with a run that was stopped or killed.")
+@as_json
+def train(pairs: tuple[str, ...], **options: Any) -> None:
+    """Train a detector on DATA, export it and write a report."""
+    for pair in pairs:
         if "=" not in pair:
             raise VedetteError(f"--set takes KEY=VALUE, such as lr=0.002, not {pair!r}.")
-    settings = dict(pair.split("=", 1) for pair in pairs or ())
-    result = vedette.train(
-        data,
-        model=model,
-        size=size,
-        minutes=minutes,
-        epochs=epochs,
-        set=settings,
-        seed=seed,
-        out=out,
-        resume=resume,
-    )
-    _finish(result, as_json, show.exported)
+    _run("train", show.exported, set=dict(pair.split("=", 1) for pair in pairs), **options)
 
 
-@app.command("eval")
-def evaluate(
-    model: Annotated[
-        Path, Argument(metavar="[MODEL]", help="A run folder or a model file; none with --predictions.")
-    ],
-    data: Annotated[Path | None, Argument(metavar="DATA", help="A labelled folder.")] = None,
-    split: Annotated[str, Option(help="train, val, test or all.")] = "val",
-    predictions: Annotated[
-        Path | None, Option(metavar="FILE", help="Score these COCO results instead.")
-    ] = None,
-    conf: Conf = None,
-    max_detections: Annotated[int, Option(help="Counted towards AP, per image and class.")] = 100,
-    out: Annotated[
-        Path | None, Option(help="Folder for a page of curves, confusions and worst images.")
-    ] = None,
-    engine: Engine = "auto",
-    as_json: Json = False,
-) -> None:
-    """Score a model, or another tool's results, on labelled data."""
-    result = vedette.eval(
-        model,
-        data,
-        split=split,
-        predictions=predictions,
-        conf=conf,
-        max_detections=max_detections,
-        out=out,
-        engine=engine,
-    )
-    _finish(result, as_json, show.scores)
+@commands.command("eval")
+@argument("model", metavar="[MODEL]")
+@argument("data", metavar="DATA", required=False)
+@option("--split", default="val", metavar="NAME", help="train, val (the default), test or all.")
+@option("--predictions", metavar="FILE", help="Score these COCO results, and no MODEL.")
+@conf
+@option("--max-detections", default=100, help="Counted towards AP, per image and class; 100 by default.")
+@out("Folder for a page of curves, confusions and the worst images.")
+@engine
+@as_json
+def evaluate(**options: Any) -> None:
+    """Score MODEL, or another tool's results, on DATA."""
+    _run("eval", show.scores, **options)
 
 
-@app.command()
-def export(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
-    precision: Annotated[str, Option(help="auto, float or int8.")] = "auto",
-    data: Annotated[Path | None, Option(help="The run's data set, if it has moved.")] = None,
-    as_json: Json = False,
-) -> None:
-    """Write a run's model.onnx again, with its measured accuracy and speed."""
-    _finish(vedette.export(run, precision=precision, data=data), as_json, show.exported)
+@commands.command()
+@argument("run")
+@option("--precision", default="auto", metavar="NAME", help="auto, float or int8.")
+@option("--data", metavar="DATA", help="The run's data set, if it has moved.")
+@as_json
+def export(**options: Any) -> None:
+    """Write RUN's model.onnx again, scored and timed."""
+    _run("export", show.exported, **options)
 
 
-@app.command()
-def predict(
-    model: Model,
-    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Images, videos and folders.")],
-    conf: Conf = None,
-    out: Annotated[Path | None, Option(help="Folder for annotated pictures and videos.")] = None,
-    engine: Engine = "auto",
-    as_json: Json = False,
-) -> None:
+@commands.command()
+@argument("model")
+@argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@conf
+@out("Folder for annotated pictures and videos.")
+@engine
+@option("--exact", is_flag=True, help="Decode large video exactly, as --out does.")
+@as_json
+def predict(as_json: bool, **options: Any) -> None:
     """Find objects in images, folders and videos."""
     from vedette.workflows.predict import results
 
-    show.predictions(results(model, sources, conf, out, engine), as_json, out)
+    show.predictions(results(**options), as_json, options["out"])
 
 
-@app.command()
-def bench(
-    model: Model,
-    video: Annotated[
-        Path | None, Argument(metavar="[VIDEO]", help="Also time each stage on this video.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
-    """Show where the time goes on this machine."""
-    _finish(vedette.bench(model, video), as_json, show.bench)
+@commands.command()
+@argument("model")
+@argument("video", required=False)
+@as_json
+def bench(**options: Any) -> None:
+    """Show where the time goes, by engine and on VIDEO by stage."""
+    _run("bench", show.bench, **options)
 
 
-@app.command()
-def models(classes: Annotated[int, Option(help="Classes to count for.")] = 80, as_json: Json = False) -> None:
-    """List the networks, with their parameters and FLOPs at 416x416."""
-    _finish(vedette.models(classes=classes), as_json, show.models)
+@commands.command()
+@option("--classes", default=80, help="Classes to count for; 80 by default.")
+@as_json
+def models(**options: Any) -> None:
+    """List the networks, with parameters and FLOPs at 416x416."""
+    _run("models", show.models, **options)
 
 
-@app.command()
-def weights(out: Annotated[Path, Option(help="The folder to carry.")], as_json: Json = False) -> None:
-    """Copy the starting weights to a folder, for a site with no internet."""
-    _finish(vedette.weights(out=out), as_json, show.weights)
+@commands.command()
+@out("The folder to carry over.", required=True)
+@as_json
+def weights(**options: Any) -> None:
+    """Copy the starting weights, for a site with no internet."""
+    _run("weights", show.weights, **options)
 
 
 def main() -> None:
-    try:
-        app(prog_name="vedette")
-    except VedetteError as error:
-        say(f"Error: {error}")
-        sys.exit(2)
-    except OSError as error:  # a full disk, a read-only folder, a file where a folder should be
-        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
-        sys.exit(2)
+    # OpenVINO imports its model converter if it can. No command uses it, and it takes longer than the rest.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    commands(prog_name="vedette")

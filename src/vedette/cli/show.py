@@ -97,7 +97,7 @@ def scores(result: dict[str, Any]) -> None:
     )
 
 
-def predictions(results: Iterator["Result"], as_json: bool, out: Path | None) -> None:
+def predictions(results: Iterator["Result"], as_json: bool, out: str | None) -> None:
     """JSON is a line per picture; text is a line per image or video."""
     for source, group in groupby(results, lambda result: result.source):
         first = next(group)
@@ -126,9 +126,7 @@ def bench(result: dict[str, Any]) -> None:
     )
     if "stages" in result:
         _table(("Stage, run alone", "ms per frame"), result["stages"].items())
-        print(
-            f"{result['frames_per_second']} frames/s with the stages overlapped, over {result['frames']} frames"
-        )
+        print(f"{result['frames_per_second']} frames/s over {result['frames']} frames, stages overlapped")
 
 
 def models(rows: list[dict[str, Any]]) -> None:

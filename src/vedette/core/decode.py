@@ -59,7 +59,7 @@ def merge(
     winner, voter = np.nonzero(
         (class_ids[winners, None] == class_ids) & (scores >= scores[winners, None] / 2)
     )
-    weights = (boxes.iou(xyxy[winners[winner]], xyxy[voter]) > overlap) * scores[voter] ** 2
+    weights = (boxes.iou(xyxy[winners[winner]], xyxy[voter]) > overlap) * scores[voter].astype(float) ** 2
     sums = [np.bincount(winner, column, len(winners)) for column in (*(xyxy[voter].T * weights), weights)]
     return winners, (np.stack(sums[:4], axis=1) / sums[4][:, None]).astype(np.float32)
 
@@ -71,6 +71,8 @@ def detections(output: np.ndarray, card: Card, picture: Size, confidence: float)
     candidates = np.flatnonzero(logits > math.log(floor / (1 - floor)))
     if len(candidates) > _MAX_CANDIDATES:
         candidates = candidates[np.argpartition(-logits[candidates], _MAX_CANDIDATES)[:_MAX_CANDIDATES]]
+    if not len(candidates):
+        return Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32), candidates, card.classes)
     cells, class_ids = np.divmod(candidates, len(card.classes))
     scores = 1 / (1 + np.exp(-logits[candidates]))
     xyxy = decode_boxes(output[cells], grid(card.size, card.strides)[cells])

@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +99,6 @@ def export_run(
         for name, one in found.items()
     }
     measured = {
-        "id": sha256(run.weights.read_bytes()).hexdigest()[:16],
         "engine": plain.engine.name,
         "cores": cores(),
         "calibrations": len(tries),
@@ -120,4 +118,6 @@ def export_run(
         run.float_onnx.unlink(missing_ok=True)
     else:
         save("float", run.float_onnx)
-    return save(chosen, run.onnx), found[chosen].evaluation
+    deployed = save(chosen, run.onnx)
+    open_engine(run.onnx).run(picture)  # proves the file, and leaves it compiled for the first `predict`
+    return deployed, found[chosen].evaluation

@@ -15,6 +15,7 @@ from vedette.core.letterbox import Size, fitted, resize
 from vedette.core.threads import cores
 
 _PLANAR = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p")
+_SHRINKING = 4  # times, so that one of H.264's smallest blocks is at most a pixel
 _local = threading.local()
 
 
@@ -69,10 +70,18 @@ class Frame:
         return np.ascontiguousarray(np.rot90(_to_rgb(small), self._turns))
 
 
+def _deblocking_is_wasted(stream: av.VideoStream, frame: Size) -> bool:
+    """H.264 spends a third of its decoding on smoothing block edges, which strong shrinking averages away."""
+    if stream.name != "h264" or not (stream.width and stream.height):
+        return False
+    size = stream.width, stream.height
+    return _SHRINKING * max(fitted(size, frame)[0], fitted(size, frame[::-1])[0]) <= size[0]
+
+
 def read_video(path: Path, fit_only: Size | None = None) -> Iterator[Frame]:
     """Every frame of a file. Damage is skipped, and raised as an error after the last good frame.
 
-    `fit_only` promises that frames are wanted only at the size that fits it.
+    `fit_only` promises that frames are wanted only at the size that fits it, which can make decoding cheaper.
     """
     try:
         # With `file` alone allowed, a playlist that poses as a video cannot reach the network.
@@ -85,6 +94,8 @@ def read_video(path: Path, fit_only: Size | None = None) -> Iterator[Frame]:
             raise VedetteError(f"{path} holds no video.")
         stream.thread_type = "AUTO"
         stream.thread_count = min(cores(), 8)
+        if fit_only and _deblocking_is_wasted(stream, fit_only):
+            stream.codec_context.options = {"skip_loop_filter": "all"}
         rate = stream.guessed_rate or stream.average_rate or Fraction(25)
         index, start, time, damage = 0, None, 0.0, None
         try:

@@ -55,7 +55,7 @@ def _coco(samples: Sequence[Sample], found: Sequence[Detections], classes: int) 
 
 
 def _matches(truth: Any, results: Any) -> tuple[Any, np.ndarray]:
-    """An evaluator at IoU 0.5, and per detection that counts: image, class, score and whether it is right."""
+    """An evaluator at IoU 0.5, and per counted detection: image, class, score and whether it is right."""
     evaluator = hotcoco.COCOeval(truth, results, "bbox")
     evaluator.params.iou_thrs = [0.5]
     evaluator.params.area_rng = [[0.0, 1e10]]
@@ -91,7 +91,7 @@ def _rates(right: int, found: int, labelled: int) -> dict[str, float]:
 
 
 def working_threshold(f1_curve: np.ndarray) -> float:
-    """The middle of the thresholds whose F1 is as good as the best, which carries over better than the peak."""
+    """The middle of the thresholds with about the best F1, which carries over better than the peak."""
     if not f1_curve.any():
         return 0.25
     good = THRESHOLDS[f1_curve >= 0.995 * f1_curve.max()]

@@ -12,7 +12,7 @@ _LOUDEST = 3.0  # the most that a residual channel's batch norm may scale or shi
 
 
 def _snap(conv: nn.Conv2d, steps: float) -> None:
-    """Rounds each filter to the grid that quantisation will use, so that training sees the deployed weights."""
+    """Rounds each filter to the grid that INT8 will use, so that training sees the deployed weights."""
     largest = conv.weight.abs().amax((1, 2, 3), keepdim=True)
     conv.weight.copy_(((conv.weight / largest * steps).round() / steps).clamp(-1, 1) * largest)
 

@@ -42,7 +42,7 @@ class Pretrained:
             return Path(hf_hub_download(self.repository, _FILE, token=False))
         except Exception as error:  # the hub's and its HTTP client's failures share no base class
             raise VedetteError(
-                f"The starting weights {self.repository} could not be fetched ({type(error).__name__}). {cure}"
+                f"Could not fetch the starting weights {self.repository} ({type(error).__name__}). {cure}"
             ) from error
 
     def copy_to(self, folder: Path) -> Path:

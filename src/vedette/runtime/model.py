@@ -62,10 +62,13 @@ class Model:
         confidence = self._confidence(conf)
         return overlap(lambda still: self._detect(still, confidence, shared=True), stills, cores())
 
-    def stream(self, *sources: Source, conf: float | None = None, draw: bool = False) -> Iterator[Result]:
+    def stream(
+        self, *sources: Source, conf: float | None = None, draw: bool = False, exact: bool = False
+    ) -> Iterator[Result]:
         """A result for each image and frame, in order, with decoding and inference overlapped.
 
-        A file that cannot be read does not stop the others; an error at the end names it.
+        A file that cannot be read does not stop the others; an error at the end names it. Video that is far larger
+        than the input is decoded without deblocking, unless `exact` or `draw` is set.
         """
         confidence, found = self._confidence(conf), expand(sources)
         shared = len(found) > 1 or not all(map(is_still, found))
@@ -83,7 +86,7 @@ class Model:
                 item.source, picture.index, picture.time, objects, picture.rate, picture.count, drawn
             )
 
-        items = pictures(found, None if draw else self.card.size, faults.append)
-        yield from filter(None, overlap(work, items, cores()))
+        items = pictures(found, None if draw or exact else self.card.size, faults.append)
+        yield from filter(None, overlap(work, items, cores(), ahead=2))
         if faults:
             raise VedetteError("\n".join(map(str, faults)))

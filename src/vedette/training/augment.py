@@ -23,7 +23,7 @@ class View:
 
 
 def _recolour(image: np.ndarray, strength: float, random: np.random.Generator) -> np.ndarray:
-    """Brightness, contrast, saturation and a slight tint. Hue stays, since it may be what tells classes apart."""
+    """Brightness, contrast, saturation and a slight tint. Hue stays, as it may tell classes apart."""
     gain = np.exp(strength * (random.uniform(-0.3, 0.3) + random.uniform(-0.06, 0.06, 3)))
     saturation = 1 + strength * random.uniform(-0.5, 0.5)
     mix = (saturation * np.eye(3) + (1 - saturation) * _LUMA) * gain[:, None]

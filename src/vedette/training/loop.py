@@ -32,7 +32,7 @@ _MOST_SKIPS = 20  # non-finite steps in a row
 
 @contextmanager
 def _stop_requests() -> Iterator[threading.Event]:
-    """Turns the first Ctrl-C into an event, so that the step in hand can finish. A second one acts at once."""
+    """Turns the first Ctrl-C into an event, so the step in hand can finish. A second acts at once."""
     stop = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield stop

@@ -22,9 +22,7 @@ class Schedule:
         self._start, self._done_before = time.monotonic(), standing.done
         self._span = self._origin + 60 * (settings.minutes or math.inf) - self._start
         if self._span < _SHORTEST and not standing.step:
-            say(
-                f"Loading took {self._start - started:.0f} s, which leaves almost no time. Give more --minutes."
-            )
+            say(f"Loading took {self._start - started:.0f} s, leaving almost no time. Give more --minutes.")
         self._span = max(self._span, _SHORTEST)
         self._validate_at = self._start + self._span / 4
 

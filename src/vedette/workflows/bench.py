@@ -67,7 +67,7 @@ def _pipeline(model: Model, source: PathLike) -> dict[str, Any]:
 
 
 def bench(model: PathLike, video: PathLike | None = None) -> dict[str, Any]:
-    """The network's latency in each engine and precision and, on a video, each stage and the frames per second."""
+    """Latency in each engine and precision and, on a video, each stage's time and the frames per second."""
     default = load(model)
     run = Run(Path(model))
     files = [file for file in (run.onnx, run.float_onnx) if file.is_file()] or [model_file(model)]

@@ -48,7 +48,8 @@ def eval(
         require_outside(Path(out), dataset.root)
     if split == "val" and not dataset.own_split:
         say(
-            f"The set has no val split, so the {len(samples)} images that `train` holds out are scored. `--split all` scores every image."
+            f"The set has no val split, so the {len(samples)} images that `train` holds out are "
+            "scored. `--split all` scores every image."
         )
 
     if loaded:

@@ -39,7 +39,7 @@ def _scene(random: np.random.Generator) -> tuple[np.ndarray, list[_Object]]:
     tones = np.where(np.arange(HEIGHT)[:, None] < horizon, (170, 195, 220), (40, 95, 130)) * random.uniform(
         0.7, 1.1
     )
-    waves = cv2.resize(random.normal(0, 9, (HEIGHT // 3, WIDTH // 16)), (WIDTH, HEIGHT))
+    waves = cv2.resize(random.normal(0, 9, (HEIGHT // 3, WIDTH // 16)), (WIDTH, HEIGHT)).astype(float)
     waves[:horizon] /= 4
     sea = (tones[:, None] + waves[..., None] + random.uniform(-12, 12, 3)).clip(0, 255).astype(np.uint8)
 

@@ -63,11 +63,12 @@ def results(
     conf: float | None = None,
     out: PathLike | None = None,
     engine: str = "auto",
+    exact: bool = False,
 ) -> Iterator[Result]:
     """`predict`, a result at a time."""
     loaded = model if isinstance(model, Model) else load(model, engine=engine)
     if out is None:
-        return loaded.stream(*sources, conf=conf)
+        return loaded.stream(*sources, conf=conf, exact=exact)
     _protect(sources, Path(out))
     return _saving(loaded.stream(*sources, conf=conf, draw=True), Path(out))
 
@@ -78,6 +79,7 @@ def predict(
     conf: float | None = None,
     out: PathLike | None = None,
     engine: str = "auto",
+    exact: bool = False,
 ) -> list[Result]:
     """A result per image or frame. With `out`, also writes annotated pictures and videos there."""
-    return list(results(model, sources, conf, out, engine))
+    return list(results(model, sources, conf, out, engine, exact))

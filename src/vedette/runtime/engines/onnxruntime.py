@@ -1,17 +1,18 @@
 """ONNX Runtime: any CPU, and NVIDIA GPUs through TensorRT or CUDA."""
 
 import threading
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
-from platformdirs import user_cache_path
 
 from vedette.core.card import KEY, Card
 from vedette.core.errors import VedetteError
 from vedette.core.progress import say
 from vedette.core.threads import cores
+from vedette.runtime.engines.cache import cache_folder
 
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
@@ -46,15 +47,12 @@ class OnnxEngine:
         for provider in (_TENSORRT, _CUDA) if self.card.precision == "float" else (_CUDA,):
             if provider not in onnxruntime.get_available_providers():
                 continue
-            settings: dict[str, Any] = {}
-            if provider == _TENSORRT:
-                cache = user_cache_path("vedette") / "tensorrt" / self.card.export.get("id", "")
-                cache.mkdir(parents=True, exist_ok=True)
-                settings = {
-                    "trt_fp16_enable": True,
-                    "trt_engine_cache_enable": True,
-                    "trt_engine_cache_path": str(cache),
-                }
+            settings: dict[str, Any] = {"trt_fp16_enable": True} if provider == _TENSORRT else {}
+            # Its cache knows a graph by its layers and not its weights, so each model needs a folder.
+            if provider == _TENSORRT and (
+                cache := cache_folder(f"tensorrt-{sha256(self._content).hexdigest()[:16]}")
+            ):
+                settings |= {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
             try:
                 session = self._session(provider, 1, **settings)
                 session.run(None, {"image": np.zeros((1, *self.card.size[::-1], 3), np.uint8)})

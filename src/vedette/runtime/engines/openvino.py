@@ -12,6 +12,7 @@ import openvino.frontend
 from vedette.core.card import KEY, Card
 from vedette.core.errors import VedetteError
 from vedette.core.threads import cores
+from vedette.runtime.engines.cache import cache_folder
 
 # OpenVINO's bindings deadlock when two threads pass their first arrays at once, so first calls take turns.
 _FIRST_CALLS = threading.Lock()
@@ -41,11 +42,13 @@ class OnnxEngine:
 
     def _new_request(self, shared: bool) -> Any:
         if shared not in self._compiled:
-            config = {
+            config: dict[str, object] = {
                 "NUM_STREAMS": cores() if shared else 1,
                 "ENABLE_CPU_PINNING": False,  # a pinned thread would queue behind the video decoder
                 **({"INFERENCE_NUM_THREADS": cores(), "ENABLE_HYPER_THREADING": True} if shared else {}),
             }
+            if self.card.export and (cache := cache_folder("openvino")):
+                config["CACHE_DIR"] = str(cache)  # compiling would be a third of a cold start
             self._compiled[shared] = openvino.Core().compile_model(self._graph, "CPU", config)
         return self._compiled[shared].create_infer_request()
 
