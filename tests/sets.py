@@ -46,7 +46,9 @@ def voc_xml(boxes, size=(WIDTH, HEIGHT)):
         f"<xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>"
         for name, x1, y1, x2, y2 in boxes
     )
-    return f"<annotation><size><width>{size[0]}</width><height>{size[1]}</height></size>{objects}</annotation>"
+    return (
+        f"<annotation><size><width>{size[0]}</width><height>{size[1]}</height></size>{objects}</annotation>"
+    )
 
 
 def voc(root):
@@ -60,10 +62,16 @@ def voc(root):
 
 def coco(root):
     for split, ids in {"train": {"ship": 3, "buoy": 90}, "val": {"buoy": 1, "ship": 7}}.items():
-        content = {"images": [], "annotations": [], "categories": [{"id": i, "name": n} for n, i in ids.items()]}
+        content = {
+            "images": [],
+            "annotations": [],
+            "categories": [{"id": i, "name": n} for n, i in ids.items()],
+        }
         for stem in (stem for stem in BOXES if SPLITS[stem] == split):
             put(root / f"{split}2017" / f"{stem}.jpg", texture(ord(stem)))
-            content["images"].append({"id": ord(stem), "file_name": f"{stem}.jpg", "width": WIDTH, "height": HEIGHT})
+            content["images"].append(
+                {"id": ord(stem), "file_name": f"{stem}.jpg", "width": WIDTH, "height": HEIGHT}
+            )
             content["annotations"] += [
                 {"image_id": ord(stem), "category_id": ids[name], "bbox": [x1, y1, x2 - x1, y2 - y1]}
                 for name, x1, y1, x2, y2 in BOXES[stem]
@@ -75,7 +83,10 @@ def coco(root):
 def labelme(root):
     for stem, boxes in BOXES.items():
         put(root / SPLITS[stem] / f"{stem}.jpg", texture(ord(stem)))
-        shapes = [{"label": n, "shape_type": "rectangle", "points": [[x2, y1], [x1, y2]]} for n, x1, y1, x2, y2 in boxes]
+        shapes = [
+            {"label": n, "shape_type": "rectangle", "points": [[x2, y1], [x1, y2]]}
+            for n, x1, y1, x2, y2 in boxes
+        ]
         put(root / SPLITS[stem] / f"{stem}.json", json.dumps({"shapes": shapes, "imagePath": f"{stem}.jpg"}))
     return root
 
@@ -86,7 +97,8 @@ FORMATS = {"yolo": yolo, "voc": voc, "coco": coco, "labelme": labelme}
 def boxes_of(dataset):
     return {
         sample.path.stem: [
-            (dataset.classes[index], *box) for index, box in zip(sample.class_ids, sample.xyxy.round(2).tolist(), strict=True)
+            (dataset.classes[index], *box)
+            for index, box in zip(sample.class_ids, sample.xyxy.round(2).tolist(), strict=True)
         ]
         for sample in dataset.samples
     }

@@ -77,9 +77,8 @@ def exported(result: dict[str, Any]) -> None:
 
 def demo(result: dict[str, Any]) -> None:
     exported(result)
-    print(
-        f"Video:  {result['video']}\nThe pictures are simulated, so these scores say nothing about real cameras."
-    )
+    print(f"Video:  {result['video']}")
+    print("The pictures are simulated, so these scores say nothing about real cameras.")
 
 
 def scores(result: dict[str, Any]) -> None:

@@ -54,14 +54,22 @@ def merge(
     Returns the winners' indices, best first, and their boxes. A voter needs half the winner's score, so a
     box is the same at any confidence provided that candidates reach down to half of it.
     """
-    chosen = cv2.dnn.NMSBoxesBatched(boxes.to_xywh(xyxy), scores, class_ids, confidence, overlap)  # type: ignore[arg-type]
-    winners = np.asarray(chosen, int)[:MAX_DETECTIONS]
+
+    def suppress(corners: np.ndarray, among: Array) -> np.ndarray:
+        xywh: Array = boxes.to_xywh(corners)
+        return np.asarray(
+            cv2.dnn.NMSBoxesBatched(xywh, scores[among], class_ids[among], confidence, overlap), int
+        )
+
+    winners = suppress(xyxy, slice(None))[:MAX_DETECTIONS]
     winner, voter = np.nonzero(
         (class_ids[winners, None] == class_ids) & (scores >= scores[winners, None] / 2)
     )
     weights = (boxes.iou(xyxy[winners[winner]], xyxy[voter]) > overlap) * scores[voter].astype(float) ** 2
     sums = [np.bincount(winner, column, len(winners)) for column in (*(xyxy[voter].T * weights), weights)]
-    return winners, (np.stack(sums[:4], axis=1) / sums[4][:, None]).astype(np.float32)
+    voted = (np.stack(sums[:4], axis=1) / sums[4][:, None]).astype(np.float32)
+    distinct = suppress(voted, winners)  # shared voters can pull two winners onto one object
+    return winners[distinct], voted[distinct]
 
 
 def detections(output: np.ndarray, card: Card, picture: Size, confidence: float) -> Detections:

@@ -107,18 +107,22 @@ def _samples(folder: Folder, entries: list[Entry], classes: tuple[str, ...]) -> 
     return splits
 
 
-def read_dataset(data: PathLike) -> Dataset:
-    """Reads a labelled folder, or the set that a data.yaml or COCO file describes. Writes nothing."""
+def dataset_root(data: PathLike) -> Path:
+    """The folder of a data set that is given as that folder, as a data.yaml or as a COCO file."""
     path = Path(os.path.abspath(data))  # noqa: PTH100 (resolving links would rename the user's files)
     if not path.exists():
         raise VedetteError(f"{data} does not exist.")
     if path.is_dir():
-        folder = Folder(path)
-    elif path.suffix.lower() in (".yaml", ".yml", ".json"):
-        folder = Folder(path.parents[path.parent.name.lower() == "annotations"], chosen=path)
-    else:
+        return path
+    if path.suffix.lower() not in (".yaml", ".yml", ".json"):
         raise VedetteError(f"{data} is not a data set. Give its folder, its data.yaml or a COCO file.")
+    return path.parents[path.parent.name.lower() == "annotations"]
 
+
+def read_dataset(data: PathLike) -> Dataset:
+    """Reads and checks every label and picture. Writes nothing."""
+    chosen = Path(os.path.abspath(data))  # noqa: PTH100
+    folder = Folder(dataset_root(data), chosen if chosen.is_file() else None)
     name, labels = _read_labels(folder)
     # Undeclared classes go in alphabetical order, which does not depend on the order of the files.
     used = sorted({box.label for entry in labels.entries for box in entry.boxes})

@@ -18,7 +18,8 @@ from vedette.core.threads import cores
 from vedette.data.dataset import Sample, spread
 from vedette.exporting import graph
 from vedette.media.images import read_reduced
-from vedette.metrics.detection import Evaluation, evaluate_model
+from vedette.metrics.detection import Evaluation
+from vedette.metrics.scorer import Scorer
 from vedette.nets.store import read_net
 from vedette.runtime.engines import Engine, open_engine
 from vedette.runtime.model import Model
@@ -61,9 +62,7 @@ def _calibration(train: Sequence[Sample], card: Card, attempt: int) -> list[np.n
     return [letterbox(read_reduced(sample.source, card.size)[0], card.size) for sample in chosen]
 
 
-def export_run(
-    run: Run, train: Sequence[Sample], val: Sequence[Sample], classes: tuple[str, ...], precision: str
-) -> tuple[Card, Evaluation]:
+def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str) -> tuple[Card, Evaluation]:
     """Writes the run's ONNX files, and returns the card and validation scores of the one to deploy."""
     started = time.monotonic()
     net, card = read_net(run.weights)
@@ -72,7 +71,7 @@ def export_run(
         with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
             graph.save(model, replace(card, precision=name), path := Path(scratch) / "candidate.onnx")
             engine = open_engine(path)
-        return _Candidate(model, engine, evaluate_model(Model(engine), val, classes))
+        return _Candidate(model, engine, scorer(Model(engine)))
 
     plain = measure(graph.to_onnx(net, card.size), "float")
     # Rounding moves a small set's mAP by chance too, so one poor calibration does not rule INT8 out.
@@ -88,7 +87,7 @@ def export_run(
             break
     found = {"float": plain, **({"int8": max(tries, key=lambda one: one.score or 0)} if tries else {})}
 
-    picture = letterbox(read_reduced(val[0].source, card.size)[0], card.size)
+    picture = letterbox(read_reduced(train[0].source, card.size)[0], card.size)
     times = race({name: partial(one.engine.run, picture) for name, one in found.items()}, rounds=3)
     rows = {
         name: {

@@ -55,11 +55,12 @@ def draw_boxes(
     image: np.ndarray, xyxy: np.ndarray, texts: Sequence[str], colours: Sequence[Colour], below: bool = False
 ) -> None:
     """Draws in place, the first box on top. Tags stand on the top edge, or the bottom one if `below`."""
-    thickness = max(1, round(max(image.shape) / 640))
+    thickness = max(2, round(max(image.shape) / 640))
     for box, text, colour in reversed(
         list(zip(xyxy.round().astype(int).tolist(), texts, colours, strict=True))
     ):
-        cv2.rectangle(image, box[:2], box[2:], colour, thickness)
+        tiny = min(box[2] - box[0], box[3] - box[1]) < 8 * thickness
+        cv2.rectangle(image, box[:2], box[2:], colour, 1 if tiny else thickness)
         if text:
             draw_tag(image, text, box[0], box[3 if below else 1], colour)
 

@@ -8,11 +8,8 @@ import hotcoco
 import numpy as np
 
 from vedette.core.boxes import to_xywh
-from vedette.core.decode import SCORING_CONFIDENCE
 from vedette.core.detections import Detections
 from vedette.data.dataset import Sample
-from vedette.runtime.model import Model
-from vedette.runtime.sources import Still
 
 SIZES = ("small", "medium", "large")  # under 32x32, under 96x96 and over, in the picture's own pixels
 THRESHOLDS = np.arange(1, 100) / 100
@@ -151,18 +148,3 @@ def evaluate(
     return Evaluation(
         samples, found, classes, summary, curves, f1_curve, confusion, np.stack([missed, false], 1)
     )
-
-
-def evaluate_model(
-    model: Model,
-    samples: Sequence[Sample],
-    classes: tuple[str, ...],
-    confidence: float | None = None,
-    max_detections: int = 100,
-) -> Evaluation:
-    """Runs a model over labelled pictures exactly as `predict` would, and matches classes by name."""
-    classes = tuple(dict.fromkeys(classes + model.card.classes))
-    ids = np.array([classes.index(name) for name in model.card.classes])
-    raw = model.predict_each((Still(sample.source) for sample in samples), SCORING_CONFIDENCE)
-    found = [Detections(one.xyxy, one.scores, ids[one.class_ids], classes) for one in raw]
-    return evaluate(samples, found, classes, confidence, max_detections)

@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from vedette.media.draw import class_colour
 from vedette.metrics.detection import THRESHOLDS, Evaluation
@@ -39,13 +40,14 @@ def _svg(axes: Axes) -> bytes:
 
 
 def _losses(history: Sequence[dict[str, Any]]) -> Axes:
-    axes = _axes("epoch", "loss")
+    axes = _axes("epoch", "loss", yscale="log")
     rows = [row for row in history if "losses" in row]
     for name in rows[0]["losses"]:
         axes.plot(
             [row["epoch"] for row in rows], [row["losses"][name] for row in rows], ".-", ms=3, label=name
         )
-    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter(NullFormatter())
     axes.legend()
     return axes
 

@@ -18,7 +18,7 @@ from vedette.metrics.detection import Evaluation
 from vedette.metrics.plots import charts
 
 _WORST = 12
-_PICTURE = (560, 560)
+_PICTURE = (448, 448)
 _LABELLED, _FOUND = (70, 230, 120), (255, 120, 210)
 
 

@@ -67,8 +67,8 @@ class Model:
     ) -> Iterator[Result]:
         """A result for each image and frame, in order, with decoding and inference overlapped.
 
-        A file that cannot be read does not stop the others; an error at the end names it. Video that is far larger
-        than the input is decoded without deblocking, unless `exact` or `draw` is set.
+        A file that cannot be read does not stop the others; an error at the end names it. Video far
+        larger than the input is decoded without deblocking, unless `exact` or `draw` is set.
         """
         confidence, found = self._confidence(conf), expand(sources)
         shared = len(found) > 1 or not all(map(is_still, found))

@@ -55,6 +55,26 @@ class Still:
         return resize(self.rgb(), fitted(self.size, frame))
 
 
+class Kept(Still):
+    """An image that several models of one input size will see: decoded once, and kept only at that size."""
+
+    def __init__(self, source: Path | bytes) -> None:
+        super().__init__(source)
+        self._small: np.ndarray | None = None
+        self._size = (0, 0)
+
+    @property
+    def size(self) -> Size:
+        """Known after the first `fit`."""
+        return self._size
+
+    def fit(self, frame: Size) -> np.ndarray:
+        if self._small is None:
+            whole = Still(self._source)
+            self._small, self._size = whole.fit(frame), whole.size
+        return self._small
+
+
 @dataclass(frozen=True)
 class Item:
     source: str

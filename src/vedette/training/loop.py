@@ -15,7 +15,7 @@ from vedette.core.progress import progress, say
 from vedette.core.run import Run
 from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample
-from vedette.metrics.detection import evaluate_model
+from vedette.metrics.scorer import Scorer
 from vedette.nets.engine import TorchEngine
 from vedette.nets.store import write_tensors
 from vedette.runtime.model import Model
@@ -52,7 +52,7 @@ def _stop_requests() -> Iterator[threading.Event]:
 def fit(
     learner: Learner,
     train: Sequence[Sample],
-    val: Sequence[Sample],
+    scorer: Scorer,
     run: Run,
     standing: Standing,
     started: float,
@@ -73,7 +73,7 @@ def fit(
 
     def validate() -> None:
         start = time.monotonic()
-        scores = evaluate_model(Model(TorchEngine(learner.average, card)), val, card.classes).headline
+        scores = scorer(Model(TorchEngine(learner.average, card))).headline
         standing.history.append({"epoch": standing.step / batches.per_epoch, "scores": scores})
         standing.validated, score = standing.step, scores["map50_95"] or 0.0
         if standing.best is None or score >= standing.best:

@@ -26,7 +26,7 @@ class Settings(BaseModel):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     bfloat16: bool | None = None
     cache_gb: float = Field(2.5, ge=0)
-    val_images: int = Field(500, gt=0)
+    val_images: int | None = Field(None, gt=0)
     precision: str = Field("auto", pattern="^(auto|float|int8)$")
 
     lr: float = Field(0.004, gt=0)

@@ -7,10 +7,11 @@ from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike, require_outside
 from vedette.core.progress import say
 from vedette.data.formats.coco import read_results
-from vedette.metrics.detection import evaluate, evaluate_model
+from vedette.metrics.detection import evaluate
+from vedette.metrics.scorer import Scorer
 from vedette.runtime.model import Model
 from vedette.workflows.load import load
-from vedette.workflows.reading import read_and_tell
+from vedette.workflows.reading import read_and_tell, require_shared_class
 
 
 def eval(
@@ -53,13 +54,9 @@ def eval(
         )
 
     if loaded:
-        if not set(dataset.classes) & set(loaded.card.classes):
-            raise VedetteError(
-                f"The model finds {', '.join(loaded.card.classes)}, but {data} labels "
-                f"{', '.join(dataset.classes) or 'nothing'}. Classes are matched by name."
-            )
+        require_shared_class(loaded.card, dataset)
         conf = loaded.card.confidence if conf is None else conf
-        evaluation = evaluate_model(loaded, samples, dataset.classes, conf, max_detections)
+        evaluation = Scorer(samples, dataset.classes)(loaded, conf, max_detections)
     else:
         found = read_results(Path(predictions or ""), dataset, split)
         evaluation = evaluate(samples, found, dataset.classes, conf, max_detections)

@@ -6,18 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from vedette.core import files
+from vedette.core.card import Card
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.files import PathLike
 from vedette.core.progress import say
 from vedette.core.run import Run, find_weights
-from vedette.data.dataset import Dataset, Sample, spread
+from vedette.data.dataset import Dataset, spread
+from vedette.metrics.scorer import Scorer
 from vedette.workflows.extras import require_training
-from vedette.workflows.reading import read_and_tell
+from vedette.workflows.reading import read_and_tell, require_shared_class
 
 
-def validation_samples(dataset: Dataset, most: int) -> list[Sample]:
+def validation(dataset: Dataset, card: Card) -> Scorer:
     """What training and export score on. A set too small to split can only be scored on itself."""
-    return spread(dataset.splits.get("val") or dataset.split("train"), most)
+    samples = dataset.splits.get("val") or dataset.split("train")
+    return Scorer(spread(samples, card.trained_on["settings"]["val_images"]), dataset.classes, keep=True)
 
 
 def note_data(run: Run, data: PathLike) -> None:
@@ -25,14 +28,13 @@ def note_data(run: Run, data: PathLike) -> None:
     files.write(run.notes, json.dumps({"format": 1, "data": os.fspath(Path(data).absolute())}).encode())
 
 
-def export_and_report(run: Run, dataset: Dataset, precision: str, most: int) -> dict[str, Any]:
+def export_and_report(run: Run, dataset: Dataset, scorer: Scorer, precision: str) -> dict[str, Any]:
     from vedette.exporting.choose import export_run
     from vedette.metrics.report import write_report
     from vedette.training.checkpoint import read_checkpoint
 
     say("Exporting, then scoring and timing the result.")
-    val = validation_samples(dataset, most)
-    card, evaluation = export_run(run, dataset.splits.get("train") or val, val, dataset.classes, precision)
+    card, evaluation = export_run(run, dataset.splits.get("train") or scorer.samples, scorer, precision)
     history = read_checkpoint(run.checkpoint)[2].history if run.checkpoint.exists() else []
     split = "val" if "val" in dataset.splits else "train (there is no val)"
     subject = f"The exported {card.network} ({card.precision}) on the {split} split of {dataset.root.name}"
@@ -59,6 +61,7 @@ def export(run: PathLike, *, precision: str = "auto", data: PathLike | None = No
         raise VedetteError(f"Give the run folder {folder.folder}: export takes its {folder.weights.name}.")
     require_training("Exporting")
     from vedette.exporting.choose import PRECISIONS
+    from vedette.nets.store import read_tensors
 
     if precision not in PRECISIONS:
         raise unknown("precision", precision, PRECISIONS)
@@ -69,4 +72,6 @@ def export(run: PathLike, *, precision: str = "auto", data: PathLike | None = No
             f"Export scores the model on its data, which is not at {data}. Give it with --data."
         )
     dataset = read_and_tell(data)
-    return export_and_report(folder, dataset, precision, len(dataset.samples))
+    card = read_tensors(weights)[1]
+    require_shared_class(card, dataset)
+    return export_and_report(folder, dataset, validation(dataset, card), precision)

@@ -12,14 +12,15 @@ from vedette.core.files import PathLike, numbered, unused
 from vedette.core.letterbox import Size
 from vedette.core.progress import say
 from vedette.core.run import Run
-from vedette.workflows.export import export_and_report, note_data, validation_samples
+from vedette.data.read import dataset_root
+from vedette.workflows.export import export_and_report, note_data, validation
 from vedette.workflows.extras import require_training
 from vedette.workflows.reading import read_and_tell
 
 
 def _choose_run(data: Path, out: PathLike | None, resume: bool) -> Run:
     if out is None:
-        first = Path("runs") / ((data.resolve().parent if data.is_file() else data.resolve()).name or "run")
+        first = Path("runs") / (dataset_root(data).name or "run")
         existing = list(takewhile(Path.exists, map(first.with_name, numbered(first.name))))
         out = existing[-1] if resume and existing else unused(first)
     run = Run(Path(out))
@@ -85,16 +86,17 @@ def train(
         start = begin(dataset, name, settings)
     card, settings = start.learner.card, start.learner.settings
     dataset = dataset.renumbered(card.classes)
-    val = validation_samples(dataset, settings.val_images)
+    scorer = validation(dataset, card)
+    same = "" if "val" in dataset.splits else " of the same"
     say(
         f"Training {card.network} at {card.size[0]}x{card.size[1]} on {start.learner.device}: "
-        f"{len(dataset.split('train'))} images, {len(card.classes)} class(es), validating on {len(val)}"
-        f"{'' if 'val' in dataset.splits else ' of the same'}. Writing to {run.folder}."
+        f"{len(dataset.split('train'))} images, {len(card.classes)} class(es), "
+        f"validating on {len(scorer.samples)}{same}. Writing to {run.folder}."
     )
     with _alone_in(run):
         note_data(run, data)
-        fit(start.learner, dataset.split("train"), val, run, start.standing, started, start.baseline)
-        result = export_and_report(run, dataset, settings.precision, settings.val_images)
+        fit(start.learner, dataset.split("train"), scorer, run, start.standing, started, start.baseline)
+        result = export_and_report(run, dataset, scorer, settings.precision)
     if start.standing.done < 1:
         say(f"{run.onnx} is usable. The same command with --resume finishes the run.")
         raise KeyboardInterrupt

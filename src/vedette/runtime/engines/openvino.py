@@ -20,7 +20,7 @@ _FIRST_CALLS = threading.Lock()
 
 def _infer(request: Any, image: np.ndarray) -> np.ndarray:
     request.get_input_tensor().data[0] = image
-    output: np.ndarray = request.infer()[0][0]
+    output: np.ndarray = request.infer(share_outputs=True)[0][0].copy()
     return output
 
 
@@ -47,6 +47,10 @@ class OnnxEngine:
                 "ENABLE_CPU_PINNING": False,  # a pinned thread would queue behind the video decoder
                 **({"INFERENCE_NUM_THREADS": cores(), "ENABLE_HYPER_THREADING": True} if shared else {}),
             }
+            if self.card.precision == "int8":
+                config["INFERENCE_PRECISION_HINT"] = (
+                    "f32"  # bfloat16 would only round the output, and cost a pass
+                )
             if self.card.export and (cache := cache_folder("openvino")):
                 config["CACHE_DIR"] = str(cache)  # compiling would be a third of a cold start
             self._compiled[shared] = openvino.Core().compile_model(self._graph, "CPU", config)

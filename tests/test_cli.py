@@ -1,0 +1,109 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import sets
+from conftest import cli, cli_json
+
+from vedette.training.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_check_prints_the_documented_fields(tmp_path):
+    result = cli_json("check", sets.yolo(tmp_path))
+    expected = {
+        "images": 3,
+        "classes": {"ship": 3, "buoy": 2},
+        "splits": {"train": 2, "val": 1},
+        "problems": [],
+    }
+    assert expected.items() <= result.items()
+
+
+def test_class_names_are_shown_as_written(tmp_path):
+    sets.put(sets.yolo(tmp_path) / "data.yaml", "names: ['[/bold]', ':smile:']")
+    assert all(name in cli("check", tmp_path).stdout for name in ("[/bold]", ":smile:"))
+
+
+def test_models_lists_both_scouts():
+    small, large = cli_json("models", "--classes", 5)
+    assert (small["name"], large["name"], small["task"]) == ("scout-n", "scout-s", "detect")
+    assert 0 < small["parameters"] < large["parameters"] and 0 < small["gflops"] < large["gflops"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("check nowhere", "nowhere does not exist"),
+        ("check set/images", "no YOLO, Pascal VOC, COCO or labelme labels"),
+        ("convert set --to cocoa --out new", "'coco'"),
+        ("convert set --to coco --out set/data.yaml/x", "set"),
+        ("train set --minutes 1 --epochs 1", "not both"),
+        ("train set --set lr", "KEY=VALUE"),
+        ("train set --minutes -1", "greater than 0"),
+        ("train set --model scout-m", "scout-n"),
+        ("predict set a.jpg", "no model.onnx"),
+        ("predict set/data.yaml a.jpg", "not an ONNX model"),
+        ("eval set", "--predictions"),
+        ("eval set --split test --predictions r.json", "no 'test' images"),
+        ("export set", "model.safetensors does not exist"),
+    ],
+)
+def test_a_mistake_is_one_message_and_status_2(arguments, cause, tmp_path):
+    sets.yolo(tmp_path / "set")
+    done = cli(*arguments.split(), "--json", status=2, cwd=tmp_path)
+    assert cause in done.stderr and done.stdout == ""
+    assert [path.name for path in tmp_path.iterdir()] == ["set"]
+
+
+WATCHED = """
+import sys
+log = open(sys.argv.pop(1), "w", buffering=1)
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and log.write(event))
+from vedette.cli.main import main
+main()
+"""
+
+
+def test_the_demo_works_with_only_json_on_stdout_and_no_network(trained, tmp_path):
+    """In a clean process, because CI variables and pytest each silence some libraries' telemetry."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name in ("PATH", "HOME", "HF_HOME", "XDG_CACHE_HOME", "VEDETTE_WEIGHTS")
+    }
+    arguments = [sys.executable, "-c", WATCHED, "network.log", "demo", "--minutes", "0.3", "--json"]
+    done = subprocess.run(arguments, cwd=tmp_path, env=kept, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert result["simulated"] and result["frames"] == 150 and (tmp_path / result["video"]).is_file()
+    assert (tmp_path / "network.log").read_text() == ""
+
+
+def test_help_and_prediction_import_nothing_heavy(trained, drawn):
+    def imported(*arguments):
+        done = cli(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+        return set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
+
+    assert not {"numpy", "rich"} & imported("--help")
+    predicting = imported("predict", trained, drawn / "0000.jpg")
+    assert "numpy" in predicting and not {"torch", "av", "matplotlib", "pydantic"} & predicting
+
+
+def test_the_manual_lists_every_setting():
+    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/training.md").read_text(), re.MULTILINE)
+    assert listed == list(Settings.model_fields)
+
+
+def test_the_manuals_python_example_runs(tiny, clip, tmp_path, monkeypatch):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/running.md").read_text(), re.DOTALL)
+    for name, target in {"data": tiny, "photo.jpg": tiny / "0000.jpg", "clip.mp4": clip}.items():
+        (tmp_path / name).symlink_to(target)
+    monkeypatch.chdir(tmp_path)
+    exec(example.replace("minutes=5", "epochs=1"), {})
+    assert (tmp_path / "runs/data/model.onnx").is_file() and (tmp_path / "out/clip.mp4").is_file()

@@ -1,0 +1,91 @@
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from sets import texture
+
+from vedette import VedetteError
+from vedette.core.letterbox import fitted, resize
+from vedette.media.images import read_image, read_reduced
+from vedette.media.video import read_video
+from vedette.media.video_writer import write_video
+
+
+def difference(a, b):
+    assert a.shape == b.shape
+    return np.abs(a.astype(int) - b).mean()
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+def test_a_turned_photo_is_read_as_displayed(suffix, tmp_path):
+    upright, exif = texture(0, (400, 240)), Image.Exif()
+    exif[0x0112] = 6
+    upright.transpose(Image.Transpose.ROTATE_90).save(path := tmp_path / f"photo{suffix}", exif=exif)
+    assert difference(read_image(path), np.asarray(upright)) < 4
+    small, size = read_reduced(path, (100, 100))
+    assert size == (400, 240) and difference(small, resize(np.asarray(upright), (100, 60))) < 8
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"), [("CMYK", ".jpg"), ("RGBA", ".png"), ("P", ".png"), ("L", ".bmp")]
+)
+def test_every_mode_becomes_rgb(mode, suffix, tmp_path):
+    image = texture(0).convert(mode)
+    image.save(path := tmp_path / f"image{suffix}")
+    assert difference(read_image(path), np.asarray(image.convert("RGB"))) < 5
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_16_bit_images_keep_their_contrast(mode, suffix, tmp_path):
+    image = texture(0).convert(mode)
+    deep = np.asarray(image).astype(np.uint16) * 2 + 900
+    cv2.imwrite(str(path := tmp_path / f"deep{suffix}"), deep[..., ::-1] if mode == "RGB" else deep)
+    read = read_image(path)
+    assert np.ptp(read) == 255 and np.corrcoef(read.ravel(), np.ravel(image.convert("RGB")))[0, 1] > 0.999
+
+
+def film(path, pixel_format="yuv420p", rotation=0, frames=3):
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", 25, width=640, height=360, pix_fmt=pixel_format)
+        stream.set_display_rotation(rotation)
+        for index in range(frames):
+            container.mux(stream.encode(av.VideoFrame.from_image(texture(index, (640, 360)))))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("pixel_format", "rotation"), [("yuv420p", 0), ("yuvj420p", 90), ("yuv420p10le", -90)]
+)
+def test_a_frame_reaches_the_network_as_its_picture_would(pixel_format, rotation, tmp_path):
+    frame = next(read_video(film(tmp_path / "film.mp4", pixel_format, rotation)))
+    expected = np.rot90(np.asarray(texture(0, (640, 360))), rotation // 90)
+    assert difference(frame.rgb(), expected) < 6
+    assert difference(frame.fit((160, 96)), resize(frame.rgb(), fitted(frame.size, (160, 96)))) < 4
+
+
+def test_written_video_suits_browsers_and_keeps_colours_and_uneven_times(tmp_path):
+    picture, times = np.asarray(texture(0, (321, 241))), [0, 0.04, 0.5, 0.52]
+    with write_video(path := tmp_path / "out.mp4", Fraction(25)) as add:
+        for time in times:
+            add(picture, time)
+    frames, content = list(read_video(path)), path.read_bytes()
+    assert [frame.time for frame in frames] == pytest.approx(times)
+    assert (frames[0].raw.format.name, frames[0].size) == ("yuv420p", (322, 242))
+    assert b"avc1" in content and content.index(b"moov") < content.index(b"mdat")
+    assert difference(frames[0].rgb()[:241, :321], picture) < 6
+
+
+def test_a_cut_off_video_gives_its_frames_and_then_says_so(tmp_path):
+    with write_video(path := tmp_path / "cut.mp4", Fraction(25)) as add:
+        for index in range(20):
+            add(np.asarray(texture(index, (320, 240))), index / 25)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    frames = []
+    with pytest.raises(VedetteError, match=r"cut\.mp4 is damaged"):
+        frames.extend(read_video(path))
+    assert 5 <= len(frames) < 20

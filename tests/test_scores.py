@@ -1,0 +1,143 @@
+import json
+
+import numpy as np
+import pytest
+import sets
+from conftest import cli_json
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+import vedette
+from vedette import VedetteError
+
+
+def reference(truth, results):
+    truth = COCO(truth)
+    evaluator = COCOeval(truth, truth.loadRes(str(results)), "bbox")
+    evaluator.evaluate()
+    evaluator.accumulate()
+    evaluator.summarize()
+    return evaluator
+
+
+def random_case(root, seed):
+    """Boxes of every size with crowds, empty images, tied scores, an unused class and over 100 detections."""
+    random = np.random.default_rng(seed)
+    images, annotations, results = [], [], []
+    for number in range(10, 22):
+        sets.put(root / f"val/{number}.jpg", sets.texture(number, (400, 400)))
+        images.append({"id": number, "file_name": f"{number}.jpg", "width": 400, "height": 400})
+        for _ in range(70 if number == 10 else random.integers(6)):
+            box = np.array([*random.uniform(0, 200, 2), *np.exp(random.uniform(2, 5.2, 2))])
+            common = {"image_id": number, "category_id": int(random.choice([2, 5], p=[0.8, 0.2]))}
+            extra = {
+                "area": 0.8 * box[2] * box[3],
+                "iscrowd": int(random.random() < 0.1),
+                "id": len(annotations) + 1,
+            }
+            annotations.append({**common, **extra, "bbox": box.tolist()})
+            for _ in range(random.integers(6)):
+                guess = box + random.normal(0, 0.08, 4) * np.tile(box[2:], 2)
+                wrong = {"category_id": 9} if random.random() < 0.05 else {}
+                results.append(
+                    {**common, **wrong, "bbox": guess.tolist(), "score": round(random.random(), 2)}
+                )
+    categories = [{"id": number, "name": f"class {number}"} for number in (2, 5, 9)]
+    sets.put(
+        root / "val.json",
+        json.dumps({"info": {}, "images": images, "annotations": annotations, "categories": categories}),
+    )
+    sets.put(root / "results.json", json.dumps(results))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_average_precision_equals_pycocotools(seed, tmp_path):
+    random_case(tmp_path, seed)
+    ours = vedette.eval(data=tmp_path, predictions=tmp_path / "results.json")
+    theirs = reference(tmp_path / "val.json", tmp_path / "results.json")
+    sizes = [size["ap50_95"] or -1 for size in ours["sizes"].values()]
+    assert [ours["map50_95"], ours["map50"], *sizes] == pytest.approx(theirs.stats[[0, 1, 3, 4, 5]], abs=1e-5)
+    per_class = theirs.eval["precision"][..., 0, 2].mean(axis=(0, 1))
+    assert [row["ap50_95"] or -1 for row in ours["classes"].values()] == pytest.approx(per_class, abs=1e-5)
+
+
+def write_results(path, rows):
+    keys = ("image_id", "category_id", "bbox", "score")
+    sets.put(path, json.dumps([dict(zip(keys, row, strict=True)) for row in rows]))
+    return path
+
+
+def test_counts_threshold_and_confusion_on_worked_values(tmp_path):
+    root = sets.yolo(tmp_path / "set")
+    rows = [
+        (1, 1, [10, 20, 40, 20], 0.9),  # a's ship
+        ("a", 1, [60, 8, 10, 16], 0.8),  # a's buoy, called a ship
+        ("b.jpg", 1, [30, 40, 60, 32], 0.6),  # b's ship; its buoy is missed
+        (2, 2, [70, 0, 20, 20], 0.2),  # nothing
+    ]
+    scores = cli_json(
+        "eval", root, "--split", "train", "--predictions", write_results(tmp_path / "r.json", rows)
+    )
+    assert scores["confidence"] == pytest.approx(0.4, abs=0.011)
+    assert [scores[key] for key in ("precision", "recall", "f1")] == pytest.approx(
+        [2 / 3, 2 / 4, 4 / 7], abs=1e-5
+    )
+    assert scores["classes"]["ship"]["recall"] == 1 and scores["classes"]["buoy"]["f1"] == 0
+    assert scores["confusion"]["matrix"] == [[2, 0, 0], [1, 0, 1], [0, 0, 0]]
+
+
+def test_no_results_score_zero(tmp_path):
+    scores = vedette.eval(
+        data=sets.yolo(tmp_path / "set"), predictions=write_results(tmp_path / "r.json", [])
+    )
+    assert (scores["map50"], scores["f1"]) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ((5, 1, [0, 0, 1, 1], 1), "image 5"),
+        ((1, 0, [0, 0, 1, 1], 1), "1 = ship"),
+        ((1, 1, [0, 0], 1), "results list"),
+    ],
+)
+def test_results_that_do_not_fit_the_set_are_refused(row, cause, tmp_path):
+    with pytest.raises(VedetteError, match=cause):
+        vedette.eval(data=sets.yolo(tmp_path / "set"), predictions=write_results(tmp_path / "r.json", [row]))
+
+
+def test_eval_equals_pycocotools_on_what_predict_gives(trained, drawn, tmp_path):
+    vedette.convert(drawn, to="coco", out=tmp_path / "coco")
+    truth = json.loads((tmp_path / "coco/val.json").read_text())
+    model = vedette.load(trained)
+    rows = [
+        (
+            image["id"],
+            model.card.classes.index(found["label"]) + 1,
+            [x1, y1, x2 - x1, y2 - y1],
+            found["score"],
+        )
+        for image in truth["images"]
+        for found in model.predict(tmp_path / "coco" / image["file_name"], conf=0.001).to_json()
+        for x1, y1, x2, y2 in [found["box"]]
+    ]
+    expected = reference(tmp_path / "coco/val.json", write_results(tmp_path / "r.json", rows)).stats[0]
+    assert vedette.eval(trained, drawn)["map50_95"] == pytest.approx(expected, abs=0.001)
+    assert model.card.scores["map50_95"] == pytest.approx(expected, abs=0.001)
+
+
+def test_classes_are_matched_by_name(trained, drawn, tmp_path):
+    vedette.convert(drawn, to="voc", out=tmp_path)
+    (tmp_path / "classes.txt").write_text("buoy\nwhale\nsailboat\nship")
+    assert vedette.eval(trained, tmp_path)["map50"] == pytest.approx(
+        vedette.eval(trained, drawn)["map50"], abs=0.002
+    )
+
+
+def test_names_stay_text_in_the_report(tmp_path):
+    root = sets.yolo(tmp_path / "set")
+    sets.put(root / "data.yaml", "names: ['<script>$\\x$货', buoy]")
+    results = write_results(tmp_path / "r.json", [(1, 1, [0, 0, 9, 9], 0.5)])
+    vedette.eval(data=root, predictions=results, out=tmp_path / "out")
+    page = (tmp_path / "out/eval.html").read_text()
+    assert "<script>" not in page and "&lt;script&gt;$\\x$货" in page
