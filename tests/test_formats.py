@@ -211,3 +211,18 @@ def test_shared_inputs(case, tmp_path):
     assert bool(result["problems"]) == (expected["outcome"] == "read-and-report")
     read = {stem: sorted(boxes) for stem, boxes in boxes_of(read_dataset(tmp_path)).items()}
     assert read == {stem: sorted(map(tuple, boxes)) for stem, boxes in expected["boxes"].items()}
+
+
+def test_a_folder_of_face_masks_is_data(tmp_path):
+    for seed, name in enumerate(("masks/1.jpg", "masks/2.png", "faces/1.jpg")):
+        put(tmp_path / name, sets.texture(seed))
+        put((tmp_path / name).with_suffix(".xml"), sets.voc_xml(BOXES["c"]))
+    assert len(read_dataset(tmp_path).samples) == 3
+
+
+def test_voc_trainval_does_not_leak_val_and_unlisted_images_are_reported(tmp_path):
+    (sets.voc(tmp_path) / "ImageSets/Main/train.txt").unlink()
+    put(tmp_path / "ImageSets/Main/trainval.txt", "a\r\nc\r\n")
+    dataset = read_dataset(tmp_path)
+    assert [[s.path.stem for s in samples] for samples in dataset.splits.values()] == [["a"], ["c"]]
+    assert list(problems(dataset)) == ["Annotations/b.xml"]

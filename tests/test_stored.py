@@ -23,7 +23,7 @@ def made_up(name, shape):
     """Weights that follow from name and shape, so a renamed or reshaped layer changes the answer."""
     random = np.random.RandomState(int(sha256(name.encode()).hexdigest()[:8], 16))  # a frozen stream
     if len(shape) == 4:
-        return random.normal(0, 1, shape) / np.sqrt(np.prod(shape[1:]))
+        return random.normal(0, 1, shape) / np.sqrt(np.prod(shape[1:])) / (100 if shape[1] == 3 else 1)
     return (
         random.uniform(0.8, 1.2, shape) if name.endswith(("weight", "var")) else random.normal(0, 0.1, shape)
     )
@@ -39,5 +39,5 @@ def test_format_1_weights_still_give_the_same_boxes(tmp_path):
     picture = np.random.RandomState(0).randint(0, 256, (100, 180, 3)).astype(np.uint8)
     found = Model(TorchEngine(*read_net(tmp_path / "model.safetensors"))).predict(picture)
     assert [*found.xyxy[0], 100 * found.scores[0], found.class_ids[0]] == pytest.approx(
-        [32.3, 0.0, 44.6, 71.08, 100.0, 0.0], abs=0.05
+        [68.99, 1.17, 179.7, 96.92, 63.94, 0.0], abs=0.05
     )

@@ -18,6 +18,7 @@ from vedette.media.images import is_image
 CLASS_LISTS = ("classes.txt", "predefined_classes.txt", "labels.txt", "obj.names")
 _ROLES = {"images", "jpegimages", "imgs", "img", "labels", "annotations", "xml", "xmls"}
 _MASKS = {"masks", "segmentationclass", "segmentationobject"}
+_LOSSLESS = {".png", ".tif", ".tiff", ".bmp"}
 _SPLIT = re.compile(
     r"(?:^|[_. -])(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?)|(?P<test>test(?:ing)?))"
     r"\d*(?:[_. -](?:images|labels|data|set|annotations))?$",
@@ -76,8 +77,8 @@ class Folder:
     def __init__(self, root: Path, chosen: Path | None = None) -> None:
         self.root = root
         self.chosen = chosen  # the data.yaml or COCO file, if the user named one
-        self.files = [file for file in walk(root) if not _MASKS & set(self._folders(file))]
-        self.images = [file for file in self.files if is_image(file)]
+        self.files = walk(root)
+        self.images = self._without_masks([file for file in self.files if is_image(file)])
         self.problems: list[Problem] = []
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for image in self.images:
@@ -85,6 +86,12 @@ class Folder:
 
     def _folders(self, file: Path) -> list[str]:
         return [part.casefold() for part in file.parts[len(self.root.parts) : -1]]
+
+    def _without_masks(self, images: list[Path]) -> list[Path]:
+        """A mask lies in a folder named for masks and has the stem of a picture elsewhere."""
+        suspects = {i for i in images if _MASKS & set(self._folders(i)) and i.suffix.lower() in _LOSSLESS}
+        pictured = {image.stem for image in images if image not in suspects}
+        return [image for image in images if image not in suspects or image.stem not in pictured]
 
     def _place(self, file: Path) -> list[str]:
         """What `images/train/a.jpg` and `labels/train/a.txt` have in common."""

@@ -15,6 +15,7 @@ FEWEST_PIXELS, MOST_PIXELS = 320 * 224, 1280 * 736
 _MOST_ENLARGED = 1.25  # enlarging adds no detail, but gives small objects more cells
 _SMALLEST_WINDOW = 160
 _BATCH_PIXELS = 480_000
+_FEWEST_STEPS = 500  # a shorter run learns more from smaller batches
 _VALIDATION_PIXELS = 120_000_000  # what two cores can score in torch, in float and in INT8 within a minute
 
 
@@ -52,7 +53,9 @@ def fit_to_data(settings: Settings, samples: Sequence[Sample]) -> Settings:
     """Fills in the sizes and counts that the user left open."""
     size = settings.size or input_size(samples)
     window = settings.window or window_size(samples, size)
-    batch = settings.batch or min(16, max(4, 2 * math.ceil(_BATCH_PIXELS / math.prod(window) / 2)))
+    crops = (settings.epochs or math.inf) * len(samples) * math.prod(size) / math.prod(window)
+    wanted = min(16, _BATCH_PIXELS / math.prod(window), crops / _FEWEST_STEPS)
+    batch = settings.batch or max(4, 2 * math.ceil(wanted / 2))
     val_images = settings.val_images or min(500, max(20, _VALIDATION_PIXELS // math.prod(size)))
     return settings.model_copy(
         update={"size": size, "window": window, "batch": batch, "val_images": val_images}

@@ -21,22 +21,18 @@ def _text(element: etree._Element, path: str) -> str:
     return text
 
 
-def _listed_splits(folder: Folder) -> dict[str, list[str]]:
-    """The splits that `ImageSets/Main` puts each stem in."""
+def _listed_splits(folder: Folder) -> dict[str, set[str]]:
+    """The stems that `ImageSets/Main` puts in each split."""
     lists = {
         file: "trainval" if file.stem.lower() == "trainval" else split_named(file.stem)
         for file in folder.ending(".txt")
         # Lists such as `boat_train.txt` are per class, and say nothing about splits.
         if file.parent.name.lower() in ("main", "imagesets") and file.stem.isalpha()
     }
-    splits: dict[str, list[str]] = {}
-    for file, split in lists.items():
-        if split == "trainval":
-            split = None if "train" in lists.values() else "train"
-        if split:
-            for stem in filter(None, read_lines(file)):
-                splits.setdefault(stem, []).append(split)
-    return splits
+    stems = {split: set(read_lines(file)) for file, split in lists.items() if split}
+    if "trainval" in stems:
+        stems.setdefault("train", stems.pop("trainval") - stems.get("val", set()))
+    return stems
 
 
 def read(folder: Folder, label_files: list[Path]) -> Labels:
@@ -62,7 +58,11 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
                 for item in root.findall("object")
             ]
             width, height = (round(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height"))
-            given: list[str | None] = [*splits.get(file.stem, ())] or [folder.split_of(image)]
+            given: list[str | None] = [split for split, stems in splits.items() if file.stem in stems]
+            if not given and "train" in splits:
+                folder.report(file, "is in none of the lists in ImageSets; left out")
+                continue
+            given = given or [folder.split_of(image)]
             entries += [Entry(image, file, boxes, split, stated_size=(width, height)) for split in given]
     folder.report_unlabelled(paired)
     return Labels(entries, folder.class_list()[1])
