@@ -30,6 +30,11 @@ def test_class_names_are_shown_as_written(tmp_path):
     assert all(name in cli("check", tmp_path).stdout for name in ("[/bold]", ":smile:"))
 
 
+def test_a_console_that_cannot_show_a_name_still_gets_the_result(tmp_path):
+    sets.put(sets.yolo(tmp_path) / "data.yaml", "names: [货船, buoy]")
+    assert "\\u8d27" in cli("check", tmp_path, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
+
+
 def test_models_lists_both_scouts():
     small, large = cli_json("models", "--classes", 5)
     assert (small["name"], large["name"], small["task"]) == ("scout-n", "scout-s", "detect")

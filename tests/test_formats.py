@@ -1,15 +1,23 @@
 import base64
+import contextlib
 import json
+import re
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 import sets
 from conftest import SHARED, needs_shared, snapshot
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sets import BOXES, FORMATS, SPLITS, boxes_of, put, splits_of
 
 import vedette
 from vedette import VedetteError
 from vedette.data.read import read_dataset
+
+SCRAPS = [b"", b"-1", b"1e999", b"NaN", b"null", b"[]", b"{}", b"[[1]]", b"\xff", b"\0", b"9" * 30]
 
 
 def problems(dataset):
@@ -71,8 +79,8 @@ def test_data_yaml_as_people_write_it(description, tmp_path):
     put(tmp_path / "data.yaml", description.encode("utf-16"))
     put(tmp_path / "first.list", "./images/train/a.jpg\nD:\\old\\b.jpg\n")
     put(tmp_path / "second.list", "images/val/c.jpg")
-    for given in (tmp_path, tmp_path / "data.yaml"):
-        dataset = read_dataset(given)
+    for data in (tmp_path, tmp_path / "data.yaml"):
+        dataset = read_dataset(data)
         assert (boxes_of(dataset), splits_of(dataset), dataset.problems) == (BOXES, SPLITS, [])
 
 
@@ -139,7 +147,7 @@ def test_voc_in_any_declared_encoding(encoding, tmp_path):
 
 
 def test_faulty_boxes_and_files_cost_only_themselves(tmp_path):
-    sets.voc(tmp_path)
+    shutil.rmtree(sets.voc(tmp_path) / "ImageSets")
     extra = [("ship", 3, 3, 3, 9), ("ship", 200, 0, 300, 9), ("ship", "nan", 0, 9, 9), BOXES["a"][0]]
     put(tmp_path / "Annotations/a.xml", sets.voc_xml(BOXES["a"] + extra))
     put(tmp_path / "Annotations/b.xml", sets.voc_xml(BOXES["b"])[:90])
@@ -190,7 +198,7 @@ def test_labelme_shapes_groups_and_embedded_pictures(tmp_path):
 
 
 def test_class_order_does_not_follow_file_order_and_a_list_pins_it(tmp_path):
-    sets.voc(tmp_path)
+    shutil.rmtree(sets.voc(tmp_path) / "ImageSets")
     assert read_dataset(tmp_path).classes == ("buoy", "ship")
     put(tmp_path / "classes.txt", "ship\nbuoy\n")
     shutil.copy(tmp_path / "JPEGImages/a.jpg", tmp_path / "JPEGImages/0.jpg")
@@ -226,3 +234,23 @@ def test_voc_trainval_does_not_leak_val_and_unlisted_images_are_reported(tmp_pat
     dataset = read_dataset(tmp_path)
     assert [[s.path.stem for s in samples] for samples in dataset.splits.values()] == [["a"], ["c"]]
     assert list(problems(dataset)) == ["Annotations/b.xml"]
+
+
+def test_stray_characters_make_no_new_class(tmp_path):
+    file = sets.labelme(tmp_path) / "val/c.json"
+    put(file, file.read_text().replace('"ship"', '"\\ufeffship\\u0000\\n"'))
+    assert boxes_of(read_dataset(tmp_path)) == BOXES
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(st.sampled_from(list(FORMATS)), st.randoms(use_true_random=True), st.sampled_from(SCRAPS))
+def test_a_mangled_label_file_is_read_reported_or_refused(name, random, scrap):
+    with tempfile.TemporaryDirectory() as scratch:
+        root = FORMATS[name](Path(scratch))
+        file = random.choice(sorted(path for path in root.rglob("*.*") if path.suffix != ".jpg"))
+        word = random.choice(list(re.finditer(rb"[\w.]+|\[[^][]*\]", content := file.read_bytes())))
+        put(file, content[: word.start()] + scrap + content[word.end() :])
+        with contextlib.suppress(VedetteError):
+            for sample in read_dataset(root).samples:
+                assert (sample.xyxy[:, 2:] > sample.xyxy[:, :2]).all()
+                assert (sample.xyxy >= 0).all() and (sample.xyxy <= sample.size * 2).all()

@@ -99,6 +99,8 @@ def test_a_diverging_run_stops_and_keeps_finite_weights(tiny, tmp_path):
 def test_fine_tuning_keeps_class_ids_and_what_was_learned(trained, drawn, tmp_path):
     vedette.convert(drawn, to="voc", out=tmp_path / "more")
     (tmp_path / "more/classes.txt").unlink()
+    with (tmp_path / "more/ImageSets/Main/train.txt").open("a") as listed:
+        listed.write("new")
     sets.put(tmp_path / "more/JPEGImages/new.jpg", sets.texture(0))
     sets.put(tmp_path / "more/Annotations/new.xml", sets.voc_xml([("anchor", 10, 10, 50, 50)]))
     before = snapshot(trained)

@@ -173,4 +173,5 @@ def weights(**options: Any) -> None:
 def main() -> None:
     # OpenVINO imports its model converter if it can. No command uses it, and it takes longer than the rest.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     commands(prog_name="vedette")

@@ -19,6 +19,16 @@ CLASS_LISTS = ("classes.txt", "predefined_classes.txt", "labels.txt", "obj.names
 _ROLES = {"images", "jpegimages", "imgs", "img", "labels", "annotations", "xml", "xmls"}
 _MASKS = {"masks", "segmentationclass", "segmentationobject"}
 _LOSSLESS = {".png", ".tif", ".tiff", ".bmp"}
+_FAULTS = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    SyntaxError,
+    OSError,
+    RecursionError,
+)
 _SPLIT = re.compile(
     r"(?:^|[_. -])(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?)|(?P<test>test(?:ing)?))"
     r"\d*(?:[_. -](?:images|labels|data|set|annotations))?$",
@@ -58,6 +68,11 @@ class Labels:
 def split_named(word: str) -> str | None:
     """The split that a folder or file name such as `valid` or `instances_train2017` stands for."""
     return match.lastgroup if (match := _SPLIT.search(word)) else None
+
+
+def class_name(written: object) -> str:
+    """A name without the stray spaces and control characters that would make it another class."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f\u200b\ufeff]", " ", str(written)).split()) or "unnamed"
 
 
 def bounds(coordinates: Sequence[float]) -> list[float]:
@@ -112,15 +127,7 @@ class Folder:
             self.report(file, f"lacks the field {error}; {outcome}")
         except UnicodeDecodeError:
             self.report(file, f"is not UTF-8 text, so save it again as UTF-8; {outcome}")
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            SyntaxError,
-            OSError,
-            RecursionError,
-        ) as error:
+        except _FAULTS as error:
             self.report(file, f"cannot be read ({error}); {outcome}")
 
     def ending(self, *suffixes: str) -> list[Path]:
@@ -134,7 +141,9 @@ class Folder:
         for name in CLASS_LISTS:
             found = {
                 file: [
-                    line for line in read_lines(file) if line and line not in ("__ignore__", "_background_")
+                    class_name(line)
+                    for line in read_lines(file)
+                    if line and line not in ("__ignore__", "_background_")
                 ]
                 for file in self.files
                 if file.name.lower() == name

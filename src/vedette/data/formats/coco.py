@@ -12,7 +12,7 @@ from vedette.core.boxes import from_xywh, to_xywh
 from vedette.core.detections import Detections
 from vedette.core.errors import VedetteError
 from vedette.data.dataset import Dataset, Sample
-from vedette.data.folder import Box, Entry, Folder, Labels, split_named
+from vedette.data.folder import Box, Entry, Folder, Labels, class_name, split_named
 from vedette.data.formats.copying import copy_images
 
 
@@ -33,7 +33,7 @@ def _categories(content: dict[str, Any]) -> dict[Any, str]:
     used = {annotation["category_id"] for annotation in content.get("annotations", ())}
     parents = {c.get("supercategory") for c in content["categories"] if c["id"] != 0}
     return {
-        category["id"]: str(category["name"]).strip()
+        category["id"]: class_name(category["name"])
         for category in sorted(content["categories"], key=lambda category: category["id"])
         if category["id"] in used or category["id"] != 0 or category["name"] not in parents
     }

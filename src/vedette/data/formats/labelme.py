@@ -6,7 +6,7 @@ import math
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from vedette.data.folder import Box, Entry, Folder, Labels, bounds
+from vedette.data.folder import Box, Entry, Folder, Labels, bounds, class_name
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
@@ -19,7 +19,7 @@ def _boxes(folder: Folder, file: Path, shapes: list[dict[str, Any]]) -> list[Box
     """One box per object: shapes with the same label and group id are parts of one."""
     objects: dict[tuple[str, object], list[float]] = {}
     for number, shape in enumerate(shapes):
-        label, kind = str(shape["label"]).strip(), shape.get("shape_type")
+        label, kind = class_name(shape["label"]), shape.get("shape_type")
         points = [(float(x), float(y)) for x, y in shape["points"]]
         if kind in _WITHOUT_AREA:
             folder.report(file, f"its {kind} labelled {label!r} encloses nothing; that shape is left out")

@@ -5,7 +5,7 @@ from pathlib import Path
 from lxml import etree
 
 from vedette.data.dataset import Dataset
-from vedette.data.folder import Box, Entry, Folder, Labels, read_lines, split_named
+from vedette.data.folder import Box, Entry, Folder, Labels, class_name, read_lines, split_named
 from vedette.data.formats.copying import copy_images
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -54,7 +54,10 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
                     continue
                 paired.add(image)
             boxes = [
-                Box(_text(item, "name"), [float(_text(item, f"bndbox/{corner}")) for corner in _CORNERS])
+                Box(
+                    class_name(_text(item, "name")),
+                    [float(_text(item, f"bndbox/{corner}")) for corner in _CORNERS],
+                )
                 for item in root.findall("object")
             ]
             width, height = (round(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height"))

@@ -9,7 +9,17 @@ import yaml
 
 from vedette.core.errors import VedetteError
 from vedette.data.dataset import SPLITS, Dataset
-from vedette.data.folder import CLASS_LISTS, Box, Entry, Folder, Labels, bounds, read_lines, split_named
+from vedette.data.folder import (
+    CLASS_LISTS,
+    Box,
+    Entry,
+    Folder,
+    Labels,
+    bounds,
+    class_name,
+    read_lines,
+    split_named,
+)
 from vedette.data.formats.copying import copy_images
 
 _NOT_LABELS = re.compile(r"(readme|licen[sc]e|requirements)\b", re.IGNORECASE)
@@ -54,7 +64,7 @@ def _description(folder: Folder) -> tuple[Path | None, dict[str, Any]]:
 def _names(file: Path | None, names: Any) -> dict[int, str]:
     try:
         pairs = enumerate(names) if isinstance(names, list) else names.items()
-        return dict(sorted((int(index), name.strip()) for index, name in pairs))
+        return dict(sorted((int(index), class_name(name.strip())) for index, name in pairs))
     except (AttributeError, ValueError) as error:
         raise VedetteError(
             f"{file}: `names` must be a list of class names, or a map from ids to them."
