@@ -10,7 +10,7 @@ from sets import texture
 from vedette import VedetteError
 from vedette.core.letterbox import fitted, resize
 from vedette.media.images import read_image, read_reduced
-from vedette.media.video import read_video
+from vedette.media.video import Frame, read_video
 from vedette.media.video_writer import write_video
 
 
@@ -66,6 +66,15 @@ def test_a_frame_reaches_the_network_as_its_picture_would(pixel_format, rotation
     expected = np.rot90(np.asarray(texture(0, (640, 360))), rotation // 90)
     assert difference(frame.rgb(), expected) < 6
     assert difference(frame.fit((160, 96)), resize(frame.rgb(), fitted(frame.size, (160, 96)))) < 4
+
+
+@pytest.mark.parametrize("pixel_format", ["yuv444p", "yuvj444p"])
+@pytest.mark.parametrize(("colorspace", "color_range"), [(2, 0), (1, 1), (1, 2), (6, 1), (9, 1)])
+def test_the_fast_colour_conversion_is_ffmpegs(pixel_format, colorspace, color_range):
+    raw = av.VideoFrame.from_image(texture(0)).reformat(format=pixel_format)
+    raw.colorspace, raw.color_range = colorspace, color_range
+    frame = Frame(raw, 0, 0.0, Fraction(25), 1)
+    assert np.abs(frame.fit(frame.size).astype(int) - frame.rgb()).max() <= 2
 
 
 def test_written_video_suits_browsers_and_keeps_colours_and_uneven_times(tmp_path):

@@ -4,9 +4,11 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
@@ -20,11 +22,25 @@ _local = threading.local()
 
 
 def _to_rgb(frame: av.VideoFrame) -> np.ndarray:
-    """Setting a converter up costs more than using it, so each thread keeps one per size."""
-    converters = _local.__dict__.setdefault("converters", {})
-    converter = converters.setdefault((frame.width, frame.height), VideoReformatter())
+    """Setting a converter up costs more than using it, so each thread keeps one."""
+    converter = _local.__dict__.setdefault("converter", VideoReformatter())
     pixels: np.ndarray = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
     return pixels
+
+
+@cache
+def _colour_matrix(full_range: bool, colorspace: int, color_range: int) -> np.ndarray:
+    """FFmpeg's own YUV to RGB, as a (3, 4) matrix for OpenCV, which applies it several times faster.
+
+    It is fitted to what FFmpeg makes of a patch of muted colours, so no standard is written down twice.
+    """
+    patch = np.random.default_rng(0).integers(104, 152, (3, 32, 32), np.uint8)
+    frame = av.VideoFrame.from_ndarray(patch, "yuvj444p" if full_range else "yuv444p")
+    frame.colorspace, frame.color_range = colorspace, color_range
+    yuv = np.column_stack([*patch.reshape(3, -1), np.ones(patch[0].size)])
+    return np.linalg.lstsq(yuv, _to_rgb(frame).reshape(-1, 3).astype(float), rcond=None)[0].T.astype(
+        np.float32
+    )
 
 
 def _pixels(plane: av.video.plane.VideoPlane) -> np.ndarray:
@@ -62,12 +78,11 @@ class Frame:
         size = fitted(self.size, frame)
         if self.raw.format.name not in _PLANAR:
             return resize(self.rgb(), size)
-        stored = self._turned(size)
-        small = av.VideoFrame(*stored, "yuvj444p" if "j" in self.raw.format.name else "yuv444p")
-        small.colorspace, small.color_range = self.raw.colorspace, self.raw.color_range
-        for source, target in zip(self.raw.planes, small.planes, strict=True):
-            _pixels(target)[:] = resize(_pixels(source), stored)
-        return np.ascontiguousarray(np.rot90(_to_rgb(small), self._turns))
+        planes = cv2.merge([resize(_pixels(plane), self._turned(size)) for plane in self.raw.planes])
+        matrix = _colour_matrix(
+            self.raw.format.name.startswith("yuvj"), self.raw.colorspace, self.raw.color_range
+        )
+        return np.ascontiguousarray(np.rot90(cv2.transform(planes, matrix), self._turns))
 
 
 def _deblocking_is_wasted(stream: av.VideoStream, frame: Size) -> bool:
