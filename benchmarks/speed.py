@@ -69,10 +69,10 @@ def main(run, video):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for frame in islice(read_video(video), 0, 320, 10):
-            write_image(folder / f"images/{frame.index}.jpg", frame.rgb())
+            write_image(folder / f"images/{frame.index}.jpg", frame.picture.rgb())
         peer("export", folder, *size, len(model.card.classes), folder / "images")
 
-        picture = letterbox(frame.rgb(), size)
+        picture = letterbox(frame.picture.rgb(), size)
         jobs = {name: partial(model.engine.run, picture), **peer_networks(folder, picture)}
         table("Network latency, ms", race(jobs, rounds=10, calls=30), min)
         del jobs

@@ -9,8 +9,9 @@ from sets import texture
 
 from vedette import VedetteError
 from vedette.core.letterbox import fitted, resize
+from vedette.media.frames import Decoded, Shrunk
 from vedette.media.images import read_image, read_reduced
-from vedette.media.video import Frame, read_video
+from vedette.media.video import read_video
 from vedette.media.video_writer import write_video
 
 
@@ -62,7 +63,7 @@ def film(path, pixel_format="yuv420p", rotation=0, frames=3):
     ("pixel_format", "rotation"), [("yuv420p", 0), ("yuvj420p", 90), ("yuv420p10le", -90)]
 )
 def test_a_frame_reaches_the_network_as_its_picture_would(pixel_format, rotation, tmp_path):
-    frame = next(read_video(film(tmp_path / "film.mp4", pixel_format, rotation)))
+    frame = next(read_video(film(tmp_path / "film.mp4", pixel_format, rotation))).picture
     expected = np.rot90(np.asarray(texture(0, (640, 360))), rotation // 90)
     assert difference(frame.rgb(), expected) < 6
     assert difference(frame.fit((160, 96)), resize(frame.rgb(), fitted(frame.size, (160, 96)))) < 4
@@ -73,7 +74,7 @@ def test_a_frame_reaches_the_network_as_its_picture_would(pixel_format, rotation
 def test_the_fast_colour_conversion_is_ffmpegs(pixel_format, colorspace, color_range):
     raw = av.VideoFrame.from_image(texture(0)).reformat(format=pixel_format)
     raw.colorspace, raw.color_range = colorspace, color_range
-    frame = Frame(raw, 0, 0.0, Fraction(25), 1)
+    frame = Decoded(raw)
     assert np.abs(frame.fit(frame.size).astype(int) - frame.rgb()).max() <= 2
 
 
@@ -84,17 +85,47 @@ def test_written_video_suits_browsers_and_keeps_colours_and_uneven_times(tmp_pat
             add(picture, time)
     frames, content = list(read_video(path)), path.read_bytes()
     assert [frame.time for frame in frames] == pytest.approx(times)
-    assert (frames[0].raw.format.name, frames[0].size) == ("yuv420p", (322, 242))
+    assert (frames[0].picture.raw.format.name, frames[0].picture.size) == ("yuv420p", (322, 242))
     assert b"avc1" in content and content.index(b"moov") < content.index(b"mdat")
-    assert difference(frames[0].rgb()[:241, :321], picture) < 6
+    assert difference(frames[0].picture.rgb()[:241, :321], picture) < 6
 
 
-def test_a_cut_off_video_gives_its_frames_and_then_says_so(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "coding", "frame", "in_stretches"),
+    [
+        ("plain.mp4", "keyint=20", (96, 96), True),
+        ("headers.mkv", "keyint=20:repeat-headers=1", (96, 96), True),
+        ("intra.mp4", "keyint=1", (96, 96), True),
+        ("open.mp4", "keyint=20:open-gop=1:b-adapt=0:bframes=2", (96, 96), False),
+        ("refresh.mp4", "keyint=20:intra-refresh=1", (96, 96), False),
+        ("stream.ts", "keyint=20", (96, 96), False),
+        ("too-long-to-hold.mp4", "keyint=50", (640, 640), False),
+    ],
+)
+def test_decoding_in_stretches_gives_the_same_frames(name, coding, frame, in_stretches, tmp_path):
+    with av.open(path := tmp_path / name, "w") as container:
+        stream = container.add_stream(
+            "libx264", 25, {"x264-params": f"{coding}:scenecut=0"}, width=160, height=96
+        )
+        stream.set_display_rotation(90)
+        for index in range(70):
+            moved = np.roll(np.asarray(texture(0, (160, 96))), index, axis=1)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(moved)))
+        container.mux(stream.encode())
+    plain, fast = list(read_video(path)), list(read_video(path, frame, threads=2))
+    assert any(isinstance(one.picture, Shrunk) for one in fast) == in_stretches
+    assert [one.time for one in fast] == pytest.approx([index / 25 for index in range(70)])
+    for a, b in zip(plain, fast, strict=True):
+        assert a.picture.size == b.picture.size and np.array_equal(a.picture.fit(frame), b.picture.fit(frame))
+
+
+@pytest.mark.parametrize("fit_only", [None, (96, 96)])
+def test_a_cut_off_video_gives_its_frames_and_then_says_so(fit_only, tmp_path):
     with write_video(path := tmp_path / "cut.mp4", Fraction(25)) as add:
         for index in range(20):
             add(np.asarray(texture(index, (320, 240))), index / 25)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     frames = []
     with pytest.raises(VedetteError, match=r"cut\.mp4 is damaged"):
-        frames.extend(read_video(path))
+        frames.extend(read_video(path, fit_only))
     assert 5 <= len(frames) < 20

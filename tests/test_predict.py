@@ -68,7 +68,10 @@ def test_a_video_gives_every_frame_in_order_and_an_annotated_copy(trained, clip,
     assert all(line["detections"] for line in lines)
     assert lines == [result.to_json() for result in vedette.predict(trained, clip)]
     drawn, plain = list(read_video(tmp_path / "clip.mp4")), list(read_video(clip))
-    assert len(drawn) == 25 and (np.abs(drawn[9].rgb().astype(int) - plain[9].rgb()) > 60).sum() > 500
+    assert (
+        len(drawn) == 25
+        and (np.abs(drawn[9].picture.rgb().astype(int) - plain[9].picture.rgb()) > 60).sum() > 500
+    )
 
 
 def test_one_bad_file_costs_no_other_and_same_names_do_not_collide(trained, drawn, clip, tmp_path):

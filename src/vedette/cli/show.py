@@ -124,7 +124,7 @@ def bench(result: dict[str, Any]) -> None:
         ),
     )
     if "stages" in result:
-        _table(("Stage, run alone", "ms per frame"), result["stages"].items())
+        _table(("Stage, on one core", "ms per frame"), result["stages"].items())
         print(f"{result['frames_per_second']} frames/s over {result['frames']} frames, stages overlapped")
 
 

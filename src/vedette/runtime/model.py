@@ -82,9 +82,7 @@ class Model:
                 faults.append(error)
                 return None
             drawn = annotate(picture.rgb(), objects) if draw else None
-            return Result(
-                item.source, picture.index, picture.time, objects, picture.rate, picture.count, drawn
-            )
+            return Result(item.source, item.frame, item.time, objects, item.rate, item.frames, drawn)
 
         items = pictures(found, None if draw or exact else self.card.size, faults.append)
         yield from filter(None, overlap(work, items, cores(), ahead=2))

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -12,9 +13,6 @@ from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike, walk
 from vedette.core.letterbox import Size, fitted, resize, size_of
 from vedette.media.images import as_rgb, is_image, read_image
-
-if TYPE_CHECKING:
-    from vedette.media.video import Frame
 
 Source = PathLike | np.ndarray | Image.Image
 VIDEO_SUFFIXES = {
@@ -34,9 +32,7 @@ VIDEO_SUFFIXES = {
 
 
 class Still:
-    """An image, with the same face as a video's `Frame`."""
-
-    index, time, rate, count = 0, 0.0, None, 1
+    """An image, with the same face as a video's pictures."""
 
     def __init__(self, source: Path | bytes | np.ndarray) -> None:
         self._source = source
@@ -78,7 +74,11 @@ class Kept(Still):
 @dataclass(frozen=True)
 class Item:
     source: str
-    picture: "Still | Frame"
+    picture: Any  # has `size` and `fit(frame)`, and `rgb()` unless only a fitted copy was asked for
+    frame: int = 0
+    time: float = 0.0
+    rate: Fraction | None = None
+    frames: int = 1
 
 
 def expand(sources: Iterable[Source]) -> list[Path | np.ndarray]:
@@ -109,9 +109,12 @@ def is_still(source: Path | np.ndarray) -> bool:
 
 
 def pictures(
-    sources: list[Path | np.ndarray], fit_only: Size | None, fault: Callable[[VedetteError], None]
+    sources: list[Path | np.ndarray],
+    fit_only: Size | None,
+    fault: Callable[[VedetteError], None],
+    threads: int | None = None,
 ) -> Iterator[Item]:
-    """Every picture of every source. `fit_only` is as for `read_video`; `fault` hears of bad videos."""
+    """Every picture of every source. `fault` hears of bad videos; the rest is as for `read_video`."""
     for number, source in enumerate(sources):
         if isinstance(source, np.ndarray):
             yield Item(f"array-{number}", Still(source))
@@ -121,6 +124,7 @@ def pictures(
             from vedette.media.video import read_video  # FFmpeg takes a while to load
 
             try:
-                yield from (Item(str(source), frame) for frame in read_video(source, fit_only))
+                for frame in read_video(source, fit_only, threads):
+                    yield Item(str(source), frame.picture, frame.index, frame.time, frame.rate, frame.count)
             except VedetteError as error:
                 fault(error)

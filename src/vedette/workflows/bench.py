@@ -44,7 +44,7 @@ def _later_stages(model: Model, items: Iterator[Item]) -> dict[str, float]:
         marks = [time.perf_counter()]
         image = pad(item.picture.fit(card.size), card.size)
         marks.append(time.perf_counter())
-        output = model.engine.run(image)
+        output = model.engine.run(image, shared=True)
         marks.append(time.perf_counter())
         decode.detections(output, card, size, card.confidence)
         rows.append(np.diff([*marks, time.perf_counter()]) * 1000)
@@ -54,9 +54,8 @@ def _later_stages(model: Model, items: Iterator[Item]) -> dict[str, float]:
 
 
 def _pipeline(model: Model, source: PathLike) -> dict[str, Any]:
-    feed = partial(pictures, expand([source]), model.card.size, _stop)
+    feed = partial(pictures, expand([source]), model.card.size, _stop, threads=1)
     stages = {"decode": _decoding(feed()), **_later_stages(model, feed())}
-    model.engine.run(np.zeros((*model.card.size[::-1], 3), np.uint8), shared=True)  # compiles it
     start = time.perf_counter()
     frames = sum(1 for _ in islice(model.stream(source), _FRAMES))
     return {
