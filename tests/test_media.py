@@ -9,8 +9,10 @@ from sets import texture
 
 from vedette import VedetteError
 from vedette.core.letterbox import fitted, resize
+from vedette.media.draw import draw_boxes
 from vedette.media.frames import Decoded, Shrunk
 from vedette.media.images import read_image, read_reduced
+from vedette.media.planes import Planes
 from vedette.media.video import read_video
 from vedette.media.video_writer import write_video
 
@@ -66,6 +68,7 @@ def test_a_frame_reaches_the_network_as_its_picture_would(pixel_format, rotation
     frame = next(read_video(film(tmp_path / "film.mp4", pixel_format, rotation))).picture
     expected = np.rot90(np.asarray(texture(0, (640, 360))), rotation // 90)
     assert difference(frame.rgb(), expected) < 6
+    assert difference(cv2.cvtColor(frame.planes().pixels, cv2.COLOR_YUV2RGB_I420), expected) < 6
     assert difference(frame.fit((160, 96)), resize(frame.rgb(), fitted(frame.size, (160, 96)))) < 4
 
 
@@ -82,7 +85,7 @@ def test_written_video_suits_browsers_and_keeps_colours_and_uneven_times(tmp_pat
     picture, times = np.asarray(texture(0, (321, 241))), [0, 0.04, 0.5, 0.52]
     with write_video(path := tmp_path / "out.mp4", Fraction(25)) as add:
         for time in times:
-            add(picture, time)
+            add(Planes.from_rgb(picture), time)
     frames, content = list(read_video(path)), path.read_bytes()
     assert [frame.time for frame in frames] == pytest.approx(times)
     assert (frames[0].picture.raw.format.name, frames[0].picture.size) == ("yuv420p", (322, 242))
@@ -123,9 +126,29 @@ def test_decoding_in_stretches_gives_the_same_frames(name, coding, frame, in_str
 def test_a_cut_off_video_gives_its_frames_and_then_says_so(fit_only, tmp_path):
     with write_video(path := tmp_path / "cut.mp4", Fraction(25)) as add:
         for index in range(20):
-            add(np.asarray(texture(index, (320, 240))), index / 25)
+            add(Planes.from_rgb(np.asarray(texture(index, (320, 240)))), index / 25)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     frames = []
     with pytest.raises(VedetteError, match=r"cut\.mp4 is damaged"):
         frames.extend(read_video(path, fit_only))
     assert 5 <= len(frames) < 20
+
+
+@pytest.mark.parametrize("box", [(31, 41, 70, 63), (0, 0, 100, 80), (99, 79, 100, 80), (50, 50, 50, 50)])
+def test_drawing_on_planes_matches_drawing_on_rgb(box):
+    image = np.full((80, 100, 3), 40, np.uint8)
+    planes = Planes.from_rgb(image)
+    for canvas in (image, planes):
+        draw_boxes(
+            canvas, np.array([box], float), ["a very long label, wider than the picture"], [(255, 200, 60)]
+        )
+    assert (image != 40).any() and np.array_equal(planes.pixels[:80], Planes.from_rgb(image).pixels[:80])
+    assert difference(cv2.cvtColor(planes.pixels, cv2.COLOR_YUV2RGB_I420), image) < 6
+
+
+def test_a_video_that_changes_size_is_written_at_its_first(tmp_path):
+    with write_video(tmp_path / "out.mp4", Fraction(25)) as add:
+        for index, size in enumerate([(100, 80), (200, 120)]):
+            add(Planes.from_rgb(np.asarray(texture(0, size))), index / 25)
+    first, second = (frame.picture.rgb() for frame in read_video(tmp_path / "out.mp4"))
+    assert difference(first, second) < 8

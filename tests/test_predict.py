@@ -123,3 +123,10 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(trained, drawn, tmp_path)
         blob.write_bytes(content[: len(content) // 2])
     assert answer(tmp_path) == expected
     assert answer(drawn / "0000.jpg") == expected
+
+
+def test_drawing_leaves_the_callers_array_alone(trained, drawn, tmp_path):
+    array = np.array(Image.open(drawn / "0000.jpg"))
+    before = array.copy()
+    vedette.predict(trained, array, out=tmp_path)
+    assert np.array_equal(array, before) and not np.array_equal(Image.open(tmp_path / "array-0.png"), before)

@@ -5,13 +5,14 @@ import os
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
-import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size, size_of
+from vedette.media.planes import Planes
 
+Canvas = np.ndarray | Planes  # an array is RGB
 Colour = tuple[int, int, int]
 # Pillow looks for these in the system's font folders. All but the last cover Chinese.
 _FONTS = ("NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "msyh.ttc", "Hiragino Sans GB.ttc", "DejaVuSans.ttf")
@@ -19,7 +20,7 @@ _FONTS = ("NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "msyh.ttc", "Hiragino S
 
 def class_colour(index: int) -> Colour:
     """Golden-ratio steps round the hue circle keep any number of classes apart."""
-    red, green, blue = colorsys.hsv_to_rgb((0.13 + index * 0.381966) % 1, 0.7, 1.0)
+    red, green, blue = colorsys.hsv_to_rgb((0.13 + index * 0.381966) % 1, 0.6, 1.0)
     return round(red * 255), round(green * 255), round(blue * 255)
 
 
@@ -42,35 +43,50 @@ def _tag(text: str, colour: Colour, height: int) -> np.ndarray:
     return np.asarray(tag)
 
 
-def draw_tag(image: np.ndarray, text: str, x: int, bottom: int, colour: Colour) -> None:
-    """Text on a coloured patch, moved inside the picture if need be."""
-    width, height = size_of(image)
-    tag = _tag(text, colour, max(11, round(max(width, height) / 70)))[:height, :width]
-    left = max(0, min(x, width - tag.shape[1]))
-    top = max(0, min(bottom - len(tag), height - len(tag)))
-    image[top : top + len(tag), left : left + tag.shape[1]] = tag
+def _paste(canvas: Canvas, patch: np.ndarray, left: int, top: int) -> None:
+    """Puts an RGB patch on the picture, moved inside it if need be."""
+    width, height = _size(canvas)
+    patch = patch[:height, :width]
+    left, top = max(0, min(left, width - patch.shape[1])), max(0, min(top, height - len(patch)))
+    if isinstance(canvas, Planes):
+        canvas.paste(patch, left, top)
+    else:
+        canvas[top : top + len(patch), left : left + patch.shape[1]] = patch
+
+
+def _size(canvas: Canvas) -> Size:
+    return canvas.size if isinstance(canvas, Planes) else size_of(canvas)
+
+
+def draw_tag(canvas: Canvas, text: str, x: int, bottom: int, colour: Colour) -> None:
+    tag = _tag(text, colour, max(11, round(max(_size(canvas)) / 70)))
+    _paste(canvas, tag, x, bottom - len(tag))
 
 
 def draw_boxes(
-    image: np.ndarray, xyxy: np.ndarray, texts: Sequence[str], colours: Sequence[Colour], below: bool = False
+    canvas: Canvas, xyxy: np.ndarray, texts: Sequence[str], colours: Sequence[Colour], below: bool = False
 ) -> None:
     """Draws in place, the first box on top. Tags stand on the top edge, or the bottom one if `below`."""
-    thickness = max(2, round(max(image.shape) / 640))
-    for box, text, colour in reversed(
-        list(zip(xyxy.round().astype(int).tolist(), texts, colours, strict=True))
-    ):
-        tiny = min(box[2] - box[0], box[3] - box[1]) < 8 * thickness
-        cv2.rectangle(image, box[:2], box[2:], colour, 1 if tiny else thickness)
+    usual = max(2, round(max(_size(canvas)) / 640))
+    rows = list(zip(xyxy.round().astype(int).tolist(), texts, colours, strict=True))
+    for (x1, y1, x2, y2), text, colour in reversed(rows):
+        line = 1 if min(x2 - x1, y2 - y1) < 8 * usual else usual
+        across = np.full((line, x2 - x1 + 2 * line, 3), colour, np.uint8)
+        down = np.full((y2 - y1 + line, line, 3), colour, np.uint8)
+        for patch, left, top in (
+            (across, x1 - line, y1 - line),
+            (across, x1 - line, y2),
+            (down, x1 - line, y1),
+            (down, x2, y1),
+        ):
+            _paste(canvas, patch, left, top)
         if text:
-            draw_tag(image, text, box[0], box[3 if below else 1], colour)
+            draw_tag(canvas, text, x1 - line, y2 if below else y1, colour)
 
 
-def annotate(image: np.ndarray, found: Detections) -> np.ndarray:
-    """A copy of an RGB picture with the detections drawn on it."""
-    drawn = image.copy()
+def annotate(canvas: Canvas, found: Detections) -> None:
     texts = [f"{label} {score:.2f}" for label, score in zip(found.labels, found.scores, strict=True)]
-    draw_boxes(drawn, found.xyxy, texts, [class_colour(index) for index in found.class_ids.tolist()])
-    return drawn
+    draw_boxes(canvas, found.xyxy, texts, [class_colour(index) for index in found.class_ids.tolist()])
 
 
 def contact_sheet(images: Sequence[np.ndarray], cell: Size, columns: int) -> np.ndarray:

@@ -10,8 +10,10 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from vedette.core.letterbox import Size, fitted, resize
+from vedette.media.planes import Planes
 
 _PLANAR = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p")
+_FULL_RANGE = 2
 _local = threading.local()
 
 
@@ -67,6 +69,20 @@ class Decoded:
 
     def rgb(self) -> np.ndarray:
         return np.ascontiguousarray(np.rot90(_to_rgb(self.raw), self._turns))
+
+    def planes(self) -> Planes:
+        """An upright copy to draw on and encode."""
+        raw = self.raw
+        if (
+            raw.format.name != "yuv420p"
+            or raw.color_range == _FULL_RANGE
+            or self._turns
+            or raw.width % 2
+            or raw.height % 2
+        ):
+            return Planes.from_rgb(self.rgb())
+        pixels = np.concatenate([_pixels(plane).ravel() for plane in raw.planes])
+        return Planes(pixels.reshape(-1, raw.width), raw.colorspace)
 
     def fit(self, frame: Size) -> np.ndarray:
         """As RGB, scaled to fit `frame`. Scaling the planes first leaves few pixels to convert."""

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from vedette.core import decode
 from vedette.core.detections import Detections
 from vedette.core.errors import VedetteError
 from vedette.core.letterbox import pad
 from vedette.core.threads import cores, overlap
-from vedette.media.draw import annotate
 from vedette.runtime.engines import Engine
 from vedette.runtime.sources import Item, Source, Still, expand, is_still, pictures
 
@@ -27,7 +24,7 @@ class Result:
     detections: Detections
     rate: Fraction | None = None  # a video's frames per second
     frames: int = 1  # how many the source says it has; 0 if it does not say
-    annotated: np.ndarray | None = None  # RGB, if asked for
+    picture: Any = None  # if it was kept: `picture.rgb()` gives its pixels
 
     def to_json(self) -> dict[str, Any]:
         found = self.detections.to_json()
@@ -63,12 +60,13 @@ class Model:
         return overlap(lambda still: self._detect(still, confidence, shared=True), stills, cores())
 
     def stream(
-        self, *sources: Source, conf: float | None = None, draw: bool = False, exact: bool = False
+        self, *sources: Source, conf: float | None = None, keep: bool = False, exact: bool = False
     ) -> Iterator[Result]:
         """A result for each image and frame, in order, with decoding and inference overlapped.
 
         A file that cannot be read does not stop the others; an error at the end names it. Video far
-        larger than the input is decoded without deblocking, unless `exact` or `draw` is set.
+        larger than the input is decoded without deblocking, unless `exact` is set or `keep` asks for
+        the pictures too.
         """
         confidence, found = self._confidence(conf), expand(sources)
         shared = len(found) > 1 or not all(map(is_still, found))
@@ -81,10 +79,10 @@ class Model:
             except VedetteError as error:
                 faults.append(error)
                 return None
-            drawn = annotate(picture.rgb(), objects) if draw else None
-            return Result(item.source, item.frame, item.time, objects, item.rate, item.frames, drawn)
+            kept = picture if keep else None
+            return Result(item.source, item.frame, item.time, objects, item.rate, item.frames, kept)
 
-        items = pictures(found, None if draw or exact else self.card.size, faults.append)
+        items = pictures(found, None if keep or exact else self.card.size, faults.append)
         yield from filter(None, overlap(work, items, cores(), ahead=2))
         if faults:
             raise VedetteError("\n".join(map(str, faults)))

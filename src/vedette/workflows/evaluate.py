@@ -30,19 +30,17 @@ def eval(
     Precision, recall and F1 are at `conf`: by default the model's working threshold, or for `predictions`
     the threshold with the best F1.
     """
-    if predictions and data is None:
-        model, data = None, None if isinstance(model, Model) else model
+    if predictions and data is None and not isinstance(model, Model):
+        model, data = None, model
     if data is None or (model is None and not predictions):
         raise VedetteError("Give a model and a data set, or a data set and --predictions FILE.")
     if max_detections < 1 or not 0 <= (conf or 0) <= 1:
         raise VedetteError("--conf runs from 0 to 1, and --max-detections from 1 up.")
-    loaded = (
-        None
-        if predictions or model is None
-        else model
-        if isinstance(model, Model)
-        else load(model, engine=engine)
-    )
+    loaded = None
+    if model and predictions:
+        say(f"Scoring {predictions}; the model is not used.")
+    elif model:
+        loaded = model if isinstance(model, Model) else load(model, engine=engine)
     dataset = read_and_tell(data)
     samples = dataset.split(split)
     if out is not None:

@@ -10,6 +10,7 @@ import numpy as np
 from vedette.core import boxes
 from vedette.media.draw import draw_tag
 from vedette.media.images import write_image
+from vedette.media.planes import Planes
 from vedette.media.video_writer import write_video
 
 CLASSES = ("ship", "sailboat", "buoy")
@@ -87,4 +88,4 @@ def draw_clip(path: Path, seconds: int, seed: int) -> None:
     scene, rate = _scene(np.random.default_rng(seed)), 25
     with write_video(path, Fraction(rate)) as add:
         for index in range(seconds * rate):
-            add(_paint(*scene, index / rate), index / rate)
+            add(Planes.from_rgb(_paint(*scene, index / rate)), index / rate)

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike, claim, require_outside
+from vedette.media.draw import annotate
 from vedette.media.images import write_image
+from vedette.media.planes import Planes
 from vedette.runtime.model import Model, Result
 from vedette.runtime.sources import Source
 from vedette.workflows.load import load
@@ -31,26 +31,27 @@ def _protect(sources: Sequence[Source], out: Path) -> None:
 
 def _saving(results: Iterator[Result], out: Path) -> Iterator[Result]:
     taken: set[str] = set()
-    add: Callable[[np.ndarray, float], None]
+    add: Callable[[Planes, float], None]
     fault: BaseException | None = None
     with ExitStack() as video:
         try:
             for result in results:
-                assert result.annotated is not None
                 if result.frame == 0:
                     video.close()
                     source = Path(result.source)
                     stem = claim(source.stem, taken)
                 if result.rate is None:
                     suffix = source.suffix if source.suffix.lower() in (".jpg", ".jpeg") else ".png"
-                    write_image(out / f"{stem}{suffix}", result.annotated)
+                    annotate(image := result.picture.rgb().copy(), result.detections)
+                    write_image(out / f"{stem}{suffix}", image)
                 else:
                     if result.frame == 0:
                         from vedette.media.video_writer import write_video  # FFmpeg takes a while to load
 
                         add = video.enter_context(write_video(out / f"{stem}.mp4", result.rate))
-                    add(result.annotated, result.time)
-                yield replace(result, annotated=None)
+                    annotate(planes := result.picture.planes(), result.detections)
+                    add(planes, result.time)
+                yield replace(result, picture=None)
         except (VedetteError, KeyboardInterrupt, GeneratorExit) as error:
             fault = error  # held back, so that the video so far is finished and kept
     if fault:
@@ -70,7 +71,7 @@ def results(
     if out is None:
         return loaded.stream(*sources, conf=conf, exact=exact)
     _protect(sources, Path(out))
-    return _saving(loaded.stream(*sources, conf=conf, draw=True), Path(out))
+    return _saving(loaded.stream(*sources, conf=conf, keep=True), Path(out))
 
 
 def predict(
