@@ -4,12 +4,15 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import sets
 from conftest import cli, cli_json
 
+from vedette import VedetteError
 from vedette.training.settings import Settings
+from vedette.workflows import extras
 
 ROOT = Path(__file__).parents[1]
 
@@ -112,3 +115,18 @@ def test_the_manuals_python_example_runs(tiny, clip, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(example.replace("minutes=5", "epochs=1"), {})
     assert (tmp_path / "runs/data/model.onnx").is_file() and (tmp_path / "out/clip.mp4").is_file()
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("file:///srv/vedette", "git+file://localhost/srv/vedette@abc"),
+        ("https://me:secret@git.example/vedette", "git+https://git.example/vedette@abc"),
+    ],
+)
+def test_a_missing_extra_names_the_repository_it_was_installed_from(url, expected, monkeypatch):
+    origin = json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}})
+    monkeypatch.setattr(extras, "distribution", lambda _: Mock(read_text=lambda _: origin))
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    with pytest.raises(VedetteError, match=re.escape(f"pip install 'vedette[train] @ {expected}'")):
+        extras.require_training("Training")

@@ -32,7 +32,8 @@ def _requirement() -> str:
         address = url._replace(
             netloc=url.netloc if url.scheme == "ssh" else url.netloc.rpartition("@")[2]
         ).geturl()
-        address = f"file://{url.path}" if url.scheme == "file" else address
+        # Older releases of pip take a named requirement for a path unless its URL has a host.
+        address = f"file://localhost{url.path}" if url.scheme == "file" else address
         return f"vedette[train] @ {vcs['vcs']}+{address}@{vcs['commit_id']}"
     if url.scheme == "file" and (path := Path(url2pathname(url.path))).exists():
         return f"{path}[train]"
