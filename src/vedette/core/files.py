@@ -73,3 +73,8 @@ def require_outside(out: Path, source: Path) -> None:
     """Refuses an output among the inputs, where it could replace them or be read as one of them."""
     if out.resolve().is_relative_to(source.resolve()):
         raise VedetteError(f"{out} lies inside {source}, which is only ever read. Choose another --out.")
+
+
+def require_empty(out: Path) -> None:
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise VedetteError(f"{out} already holds something. Choose a new or empty folder as --out.")

@@ -33,11 +33,11 @@ def twins(a: np.ndarray, b: np.ndarray) -> dict[int, int]:
     return {index: int(row.argmax()) for index, row in enumerate(_similarities(a, b)) if row.max() > NEAR}
 
 
-def groups(fingerprints: np.ndarray, threshold: float) -> list[np.ndarray]:
-    """Indices, grouped so that any two more similar than `threshold` are together."""
+def groups(fingerprints: np.ndarray) -> list[np.ndarray]:
+    """Indices, grouped so that any two near-duplicates are together."""
     group = np.arange(len(fingerprints))
     for row in _similarities(fingerprints, fingerprints):
-        near = group[row > threshold]
+        near = group[row > NEAR]
         if len(near) > 1 and near.min() != near.max():
             group[np.isin(group, near)] = near.min()
     order = group.argsort(kind="stable")

@@ -42,12 +42,12 @@ def hold_out(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
     """Train and val, with near-duplicates on one side."""
     ordered = sorted(samples, key=_in_frame_order)
     wanted = max(1, round(len(samples) * VAL_SHARE))
-    groups = duplicates.groups(_fingerprints(ordered), duplicates.NEAR)
+    prints = _fingerprints(ordered)
+    groups = duplicates.groups(prints)
     val = _choose([[ordered[index] for index in group] for group in groups], samples, wanted)
     if len(val) < wanted / 2 and len(samples) > 1:
         # One view throughout, as from a fixed camera. Its last stretch leaks less than scattered frames,
         # and the cut goes where the picture changes most.
-        prints = _fingerprints(ordered)
         cuts = range(max(1, len(samples) - wanted * 3 // 2), len(samples) - wanted * 2 // 3)
         cut = min(cuts, key=lambda cut: float(prints[cut - 1] @ prints[cut]))
         val = set(ordered[cut:])

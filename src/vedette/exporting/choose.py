@@ -56,10 +56,14 @@ def fastest_as_good(rows: Mapping[str, Mapping[str, Any]]) -> str:
     return min(good, key=lambda name: rows[name]["milliseconds"])
 
 
+def _input(sample: Sample, card: Card) -> np.ndarray:
+    return letterbox(read_reduced(sample.source, card.size)[0], card.size)
+
+
 def _calibration(train: Sequence[Sample], card: Card, attempt: int) -> list[np.ndarray]:
     count = min(128, max(8, _CALIBRATION_PIXELS // (card.size[0] * card.size[1])))
     chosen = spread([*train[attempt:], *train[:attempt]], count)
-    return [letterbox(read_reduced(sample.source, card.size)[0], card.size) for sample in chosen]
+    return [_input(sample, card) for sample in chosen]
 
 
 def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str) -> tuple[Card, Evaluation]:
@@ -87,7 +91,7 @@ def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str
             break
     found = {"float": plain, **({"int8": max(tries, key=lambda one: one.score or 0)} if tries else {})}
 
-    picture = letterbox(read_reduced(train[0].source, card.size)[0], card.size)
+    picture = _input(train[0], card)
     times = race({name: partial(one.engine.run, picture) for name, one in found.items()}, rounds=3)
     rows = {
         name: {

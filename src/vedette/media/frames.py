@@ -19,8 +19,9 @@ _local = threading.local()
 
 def _to_rgb(frame: av.VideoFrame) -> np.ndarray:
     """Setting a converter up costs more than using it, so each thread keeps one."""
-    converter = _local.__dict__.setdefault("converter", VideoReformatter())
-    pixels: np.ndarray = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+    if not hasattr(_local, "converter"):
+        _local.converter = VideoReformatter()
+    pixels: np.ndarray = _local.converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
     return pixels
 
 

@@ -88,6 +88,12 @@ def read_reduced(source: Path | bytes, frame: Size) -> tuple[np.ndarray, Size]:
         return resize(_pixels(image, source), target), (width, height)
 
 
+def read_preview(source: Path | bytes, frame: Size) -> np.ndarray:
+    """A copy to draw on, shrunk or enlarged to fit `frame`."""
+    reduced, size = read_reduced(source, frame)
+    return resize(reduced, fitted(size, frame)).copy()
+
+
 def encode_image(image: np.ndarray, suffix: str = ".jpg") -> bytes:
     return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
 

@@ -10,10 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vedette.core import files
 from vedette.core.card import Card
-from vedette.core.letterbox import fitted, resize
 from vedette.core.text import percent
 from vedette.media.draw import draw_boxes
-from vedette.media.images import encode_image, read_reduced
+from vedette.media.images import encode_image, read_preview
 from vedette.metrics.detection import Evaluation
 from vedette.metrics.plots import charts
 
@@ -31,9 +30,8 @@ def _worst(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
     for index in np.argsort(-totals, kind="stable")[: min(_WORST, np.count_nonzero(totals))]:
         sample, found = evaluation.samples[index], evaluation.found[index]
         found = found[found.scores >= evaluation.summary["confidence"]]
-        size = fitted(sample.size, _PICTURE)
-        image = resize(read_reduced(sample.source, _PICTURE)[0], size).copy()
-        scale = size[0] / sample.size[0]
+        image = read_preview(sample.source, _PICTURE)
+        scale = image.shape[1] / sample.size[0]
         tags = len(found) + len(sample.xyxy) <= 16  # more would hide the objects
         labels = [evaluation.classes[i] * tags for i in sample.class_ids]
         draw_boxes(image, sample.xyxy * scale, labels, [_LABELLED] * len(labels), below=True)

@@ -27,13 +27,17 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], Card, dict[str, str]]:
         raise VedetteError(f"{path} is not a safetensors file, or is damaged.") from error
 
 
+def model_tensors(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The model's own: a checkpoint's other tensors have a slash in their names."""
+    return {name: value for name, value in tensors.items() if "/" not in name}
+
+
 def read_net(path: Path) -> tuple[nn.Module, Card]:
     """The network in a weights file or a checkpoint, ready to predict."""
     tensors, card, _ = read_tensors(path)
     try:
         net = build(card)
-        # A checkpoint's other tensors have a slash in their names.
-        net.load_state_dict({name: value for name, value in tensors.items() if "/" not in name})
+        net.load_state_dict(model_tensors(tensors))
     except (RuntimeError, TypeError) as error:
         raise VedetteError(f"{path} is damaged: its weights do not fit its card.") from error
     return net.eval(), card

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from vedette.core.card import Card
+from vedette.nets.store import model_tensors
 from vedette.training.batches import Batch
 from vedette.training.hardware import avoid_slow_kernels, choose_device
 from vedette.training.loss import detection_losses
@@ -104,7 +105,7 @@ class Learner:
                 key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)
             }
 
-        self.average.load_state_dict({key: value for key, value in tensors.items() if "/" not in key})
+        self.average.load_state_dict(model_tensors(tensors))
         self.net.load_state_dict(under("net/"))
         for kind, optimiser in self._optimisers.items():
             states = {index: under(f"{kind}/{name}/") for index, name in enumerate(self._weights(optimiser))}

@@ -13,6 +13,7 @@ from itertools import count
 from vedette.core.errors import VedetteError
 from vedette.core.progress import progress, say
 from vedette.core.run import Run
+from vedette.core.text import percent
 from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample
 from vedette.metrics.scorer import Scorer
@@ -25,7 +26,7 @@ from vedette.training.hardware import tuned_process
 from vedette.training.learner import Learner
 from vedette.training.schedule import Schedule
 
-_SAVE_EVERY = 5.0  # seconds of work that a kill can lose; a save takes about 40 ms
+_SAVE_EVERY = 5.0  # seconds of work that a kill can lose
 _LOSS_POINTS = 100
 _MOST_SKIPS = 20  # non-finite steps in a row
 
@@ -110,7 +111,7 @@ def fit(
                 )
             if losses:
                 recent.append(losses)
-                best = f"  best mAP50-95 {100 * standing.best:.1f}" if standing.best else ""
+                best = f"  best mAP50-95 {percent(standing.best)}" if standing.best else ""
                 update(
                     standing.done,
                     f"epoch {standing.step / batches.per_epoch:.1f}  loss {sum(losses.values()):.2f}{best}",

@@ -15,7 +15,7 @@ FEWEST_PIXELS, MOST_PIXELS = 320 * 224, 1280 * 736
 _MOST_ENLARGED = 1.25  # enlarging adds no detail, but gives small objects more cells
 _SMALLEST_WINDOW = 160
 _BATCH_PIXELS = 480_000
-_FEWEST_STEPS = 500  # a shorter run learns more from smaller batches
+_FEWEST_STEPS = 500  # a shorter run gets smaller batches, and so more steps
 _VALIDATION_PIXELS = 120_000_000  # what two cores can score in torch, in float and in INT8 within a minute
 
 

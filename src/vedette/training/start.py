@@ -80,7 +80,8 @@ def begin(dataset: Dataset, model: str | None, settings: Settings) -> Start:
             classes = tuple(dict.fromkeys(old.classes + classes))
             gentler = {"size": old.size, "lr": _FINE_TUNING_LR}
             settings = settings.model_copy(update=gentler | settings.model_dump(exclude_unset=True))
-            if absent := [name for name in old.classes if not dataset.counts("train").get(name)]:
+            counts = dataset.counts("train")
+            if absent := [name for name in old.classes if not counts.get(name)]:
                 say(f"The data has no {', '.join(absent)}, so the model will unlearn them.")
         settings = fit_to_data(settings, samples)
         net, card = inherit(parent, old, classes, settings)

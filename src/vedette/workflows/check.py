@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from vedette.core.files import PathLike, require_outside
-from vedette.core.letterbox import fitted, resize
 from vedette.data.dataset import Dataset, Problem, Sample
 from vedette.data.read import read_dataset
 from vedette.data.splits import leaks
 from vedette.media.draw import class_colour, contact_sheet, draw_boxes
-from vedette.media.images import read_reduced, write_image
+from vedette.media.images import read_preview, write_image
 
 _CELL = (384, 384)
 _PICTURES = 20
@@ -48,12 +47,11 @@ def _sheet(dataset: Dataset) -> np.ndarray:
     ]
     cells = []
     for sample in chosen:
-        size = fitted(sample.size, _CELL)
-        cell = resize(read_reduced(sample.source, _CELL)[0], size).copy()
+        cell = read_preview(sample.source, _CELL)
         ids = sample.class_ids.tolist()
         # In a crowded picture, a tag on every box would hide the objects.
         texts = [dataset.classes[i] if len(ids) <= 8 or ids.index(i) == n else "" for n, i in enumerate(ids)]
-        draw_boxes(cell, sample.xyxy * size[0] / sample.size[0], texts, [class_colour(i) for i in ids])
+        draw_boxes(cell, sample.xyxy * cell.shape[1] / sample.size[0], texts, [class_colour(i) for i in ids])
         cells.append(cell)
     return contact_sheet(cells, (max(c.shape[1] for c in cells), max(c.shape[0] for c in cells)), columns=4)
 

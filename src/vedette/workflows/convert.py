@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from vedette.core.errors import VedetteError, unknown
-from vedette.core.files import PathLike, require_outside
+from vedette.core.errors import unknown
+from vedette.core.files import PathLike, require_empty, require_outside
 from vedette.core.progress import say
 from vedette.data.formats import WRITERS
 from vedette.workflows.reading import read_and_tell
@@ -17,8 +17,7 @@ def convert(data: PathLike, *, to: str, out: PathLike) -> dict[str, Any]:
     folder = Path(out)
     if to not in WRITERS:
         raise unknown("format", to, WRITERS)
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise VedetteError(f"{folder} already holds something. Choose a new or empty folder as --out.")
+    require_empty(folder)
     dataset = read_and_tell(data)
     require_outside(folder, dataset.root)
     if to != "coco" and (crowds := sum(sample.crowd.sum() for sample in dataset.samples)):

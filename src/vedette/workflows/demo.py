@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike, unused
+from vedette.core.files import PathLike, require_empty, unused
 from vedette.core.progress import say
 from vedette.workflows import harbour
 from vedette.workflows.extras import require_training
@@ -16,8 +15,7 @@ def demo(*, out: PathLike | None = None, minutes: float = 0.75) -> dict[str, Any
     """Draws a labelled set, trains on it, and runs the model on a clip that it has not seen."""
     require_training("The demo")
     folder = Path(out) if out else unused(Path("runs/demo"))
-    if folder.exists() and any(folder.iterdir()):
-        raise VedetteError(f"{folder} already holds something. Choose a new or empty folder as --out.")
+    require_empty(folder)
     data, clip = folder / "simulated-harbour", folder / "simulated-clip.mp4"
     say(f"Drawing a simulated harbour in {data}.")
     harbour.draw_set(data, count=200)
