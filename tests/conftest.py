@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import sets
 from huggingface_hub.constants import HF_HOME
 
 import vedette
@@ -71,3 +72,15 @@ def clip(tmp_path_factory):
     path = tmp_path_factory.mktemp("video") / "clip.mp4"
     harbour.draw_clip(path, seconds=1, seed=5)
     return path
+
+
+@pytest.fixture(scope="session")
+def blobs(tmp_path_factory):
+    return sets.blobs(tmp_path_factory.mktemp("data") / "blobs", 40)
+
+
+@pytest.fixture(scope="session")
+def segmenter(blobs, tmp_path_factory):
+    run = tmp_path_factory.mktemp("runs") / "segmenter"
+    vedette.train(blobs, epochs=20, out=run, set={"precision": "int8"})
+    return run

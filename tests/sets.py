@@ -91,6 +91,26 @@ def labelme(root):
     return root
 
 
+def blobs(root, count, size=(128, 96)):
+    """A red disc and a green bar on a dim texture, with their masks."""
+    random = np.random.default_rng(0)
+    y, x = np.mgrid[: size[1], : size[0]] / size[1]
+    for index in range(count):
+        (a, b), (c, d) = (
+            random.uniform(0.25, 0.75, (2, 2)) + np.array([[0, 0], [size[0] / size[1] - 0.9, 0]])
+        )[:: (-1) ** index]
+        mask = (np.hypot(x - a, y - b) < random.uniform(0.15, 0.22)).astype(np.uint8)
+        mask[(abs(x - c) < 0.2) & (abs(y - d) < 0.1) & (mask == 0)] = 2
+        picture = (
+            np.array(texture(index, size)) // 3
+            + np.array([[0, 0, 0], [150, 30, 0], [20, 150, 40]], np.uint8)[mask]
+        )
+        put(root / f"images/{index}.png", Image.fromarray(picture))
+        put(root / f"masks/{index}.png", Image.fromarray(mask))
+    put(root / "classes.txt", "background\ndisc\nbar\n")
+    return root
+
+
 FORMATS = {"yolo": yolo, "voc": voc, "coco": coco, "labelme": labelme}
 
 

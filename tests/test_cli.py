@@ -38,8 +38,10 @@ def test_a_console_that_cannot_show_a_name_still_gets_the_result(tmp_path):
     assert "\\u8d27" in cli("check", tmp_path, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
 
 
-def test_models_lists_both_scouts():
-    small, large = cli_json("models", "--classes", 5)
+def test_models_lists_every_network():
+    small, large, yolo, *others = cli_json("models", "--classes", 6)
+    assert yolo == {"name": "yolov5s", "task": "detect", "parameters": 7077027, "gflops": 6.9}
+    assert {"scout-seg", "unet", "ds-p4-unet"} <= {row["name"] for row in others if row["task"] == "segment"}
     assert (small["name"], large["name"], small["task"]) == ("scout-n", "scout-s", "detect")
     assert 0 < small["parameters"] < large["parameters"] and 0 < small["gflops"] < large["gflops"]
 
@@ -57,6 +59,8 @@ def test_models_lists_both_scouts():
         ("train set --model scout-m", "scout-n"),
         ("predict set a.jpg", "no model.onnx"),
         ("predict set/data.yaml a.jpg", "not an ONNX model"),
+        ("train set --model unet", "no masks or labelme shapes"),
+        ("predict set a.jpg --features", "--out"),
         ("eval set", "--predictions"),
         ("eval set --split test --predictions r.json", "no 'test' images"),
         ("export set", "model.safetensors does not exist"),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from vedette import VedetteError
 from vedette.core import boxes, decode, files
 from vedette.core.card import Card
+from vedette.core.coding import Binned
 from vedette.core.letterbox import PAD, fitted, letterbox, to_picture
 from vedette.core.threads import overlap
 
@@ -39,14 +40,15 @@ def test_a_box_survives_the_letterbox_and_back(width, height, frame):
 
 
 def test_numpy_and_torch_decode_alike():
-    cells = decode.grid((64, 32), (8, 16, 32))
-    rows = np.random.default_rng(0).normal(0, 5, (len(cells), decode.BOX_CHANNELS + 2)).astype(np.float32)
-    in_torch = decode.decode_boxes(torch.tensor(rows), torch.tensor(cells), torch)
-    assert in_torch.numpy() == pytest.approx(decode.decode_boxes(rows, cells), abs=1e-3)
+    coding = Binned((8, 16, 32))
+    cells = coding.grid((64, 32))
+    rows = np.random.default_rng(0).normal(0, 5, (len(cells), Binned.lead + 2)).astype(np.float32)
+    in_torch = coding.boxes(torch.tensor(rows), torch.tensor(cells), torch)
+    assert in_torch.numpy() == pytest.approx(coding.boxes(rows, cells), abs=1e-3)
 
 
 def test_one_confident_cell_gives_its_box_in_picture_pixels():
-    output = np.full((84, decode.BOX_CHANNELS + 2), -30, np.float32)
+    output = np.full((84, Binned.lead + 2), -30, np.float32)
     cell = 3 * 8 + 4  # row 3, column 4 of the stride-8 grid: centre (36, 28)
     output[cell, [5, 16 + 6, 32 + 7, 48 + 8]] = 30
     output[cell, -1] = 0
@@ -70,7 +72,7 @@ def test_the_suppressed_vote_within_their_class():
 @seeded
 @given(st.integers(0, 10**6), st.floats(0.05, 0.9))
 def test_raising_the_threshold_only_drops_detections(seed, confidence):
-    output = np.random.default_rng(seed).normal(-1, 2, (84, decode.BOX_CHANNELS + 2)).astype(np.float32)
+    output = np.random.default_rng(seed).normal(-1, 2, (84, Binned.lead + 2)).astype(np.float32)
     everything = decode.detections(output, CARD, (64, 50), 0.001)
     confident = decode.detections(output, CARD, (64, 50), confidence)
     assert confident.xyxy == pytest.approx(everything[everything.scores > confidence].xyxy, abs=1e-3)

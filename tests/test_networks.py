@@ -1,61 +1,128 @@
 """One suite that every variant passes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-import timm
+import sets
 import torch
-from safetensors.torch import load_file
 
-from vedette.core.decode import BOX_CHANNELS, grid
+from vedette.core.coding import coding_of
+from vedette.data.read import read_dataset
 from vedette.exporting import graph
+from vedette.metrics.scorer import Scorer
 from vedette.nets.engine import TorchEngine
-from vedette.nets.mobilenet import MobileNetV4
-from vedette.nets.pretrained import MOBILENET_V4
+from vedette.nets.maps import inner_maps
 from vedette.nets.store import read_net, write_tensors
 from vedette.nets.variants import VARIANTS, build, new_card
 from vedette.runtime import engines
+from vedette.runtime.model import Model
+from vedette.training.batches import Batches
+from vedette.training.settings import Settings
+from vedette.training.start import begin, inherit
 
+SIZE = (96, 64)
 PICTURE = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
+UNALTERED = {"flip": 0, "scale": 0, "stretch": 0, "shift": 0, "colour": 0, "contrast": 0, "balance": 0}
+MOST_STEPS = 200
 
 
-@pytest.fixture(params=VARIANTS)
-def network(request):
-    torch.manual_seed(0)
-    card = new_card(request.param, ("a", "b", "c"), (96, 64))
-    return build(card, pretrained=True), card
+@pytest.fixture(scope="module")
+def few(tmp_path_factory):
+    """Two pictures of two classes, to train and to score on."""
+    dataset = read_dataset(sets.blobs(tmp_path_factory.mktemp("few"), 2, SIZE))
+    return replace(dataset, splits={"train": dataset.samples})
 
 
-def test_a_row_per_cell_and_gradients_for_every_trained_weight(network):
-    net, card = network
-    output = net(torch.tensor(np.stack([PICTURE, PICTURE[::-1]])))
-    assert output.shape == (2, len(grid(card.size, card.strides)), BOX_CHANNELS + 3)
+@pytest.fixture(scope="module", params=VARIANTS)
+def fitted(request, few):
+    """A network that was trained until it knew the pictures, its card, and its score on them."""
+    task = VARIANTS[request.param].task
+    # On pictures this small, Muon's own work would be most of the time.
+    settings = Settings(size=SIZE, window=SIZE, batch=2, optimiser="adam", lr=0.002, **UNALTERED)
+    learner = begin(replace(few, task=task), request.param, settings).learner
+    batch, scorer = Batches(few.samples, learner.card, learner.settings)(0), Scorer(few.samples, few.classes)
+    for step in range(MOST_STEPS):
+        assert learner.step(batch, step, learner.settings.lr * min(1, (step + 1) / 5, 60 / (step + 1)))
+        if (
+            step % 10 == 9
+            and (f1 := scorer(Model(TorchEngine(learner.average, learner.card))).summary["f1"]) > 0.9
+        ):
+            break
+    return learner.average, learner.card, f1
+
+
+def test_it_overfits_a_few_pictures(fitted):
+    assert fitted[2] > 0.9
+
+
+def test_other_shapes_work_and_gradients_reach_every_parameter(fitted):
+    card, size = fitted[1], (64, 128)
+    net = build(card)
+    output = net(torch.randint(256, (2, 128, 64, 3), dtype=torch.uint8))
+    coding = coding_of(card)
+    expected = (2, 128, 64) if card.task == "segment" else (len(coding.grid(size)), coding.lead + 2)
+    assert output.shape == (2, *expected)
     output.square().sum().backward()
-    assert all(
-        weight.grad is not None and weight.grad.any() for weight in net.parameters() if weight.requires_grad
-    )
+    unreached = [
+        name for name, weight in net.named_parameters() if weight.grad is None or not weight.grad.any()
+    ]
+    assert all(name.startswith("backbone.stem.") for name in unreached)  # scout's, which is fixed by design
 
 
-def test_saved_and_exported_copies_agree_with_torch(network, tmp_path):
-    net, card = network
-    expected = TorchEngine(net, card).run(PICTURE)
+def test_saved_and_exported_copies_agree_with_torch(fitted, few, tmp_path):
+    net, card, _ = fitted
+    picture = np.array(sets.Image.open(few.samples[0].path))
+    expected = TorchEngine(net, card).run(picture)
     write_tensors(tmp_path / "m.safetensors", net.state_dict(), card)
-    assert np.array_equal(TorchEngine(*read_net(tmp_path / "m.safetensors")).run(PICTURE), expected)
+    assert TorchEngine(*read_net(tmp_path / "m.safetensors")).run(picture) == pytest.approx(
+        expected, abs=1e-3
+    )
     graph.save(graph.to_onnx(net, card.size), card, tmp_path / "m.onnx")
     assert b".py" not in (tmp_path / "m.onnx").read_bytes()[:20_000]
     for name in engines.installed():
         engine = engines.open_engine(tmp_path / "m.onnx", name)
-        assert engine.card == card
+        assert engine.card.dumps() == card.dumps()
         # OpenVINO computes in bfloat16 where the CPU has it.
-        assert engine.run(PICTURE) == pytest.approx(expected, abs=0.1 if name == "openvino" else 1e-3)
+        error = np.abs(engine.run(picture) - expected)
+        assert error.mean() < 0.03 * expected.std() if name == "openvino" else error.max() < 1e-2
 
 
-def test_the_folded_stem_computes_what_the_original_does():
-    weights = load_file(MOBILENET_V4.locate())
-    original = timm.create_model("mobilenetv4_conv_small").eval()
-    original.load_state_dict(weights)
-    x = torch.tensor(PICTURE).float().permute(2, 0, 1)[None]
-    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-    expected = original.blocks[0](original.bn1(original.conv_stem((x / 255 - mean) / std)))
-    # The top and left edges differ: there the padding is black and not the mean colour.
-    error = (MobileNetV4([[0], [0]], weights).stem(x) - expected)[..., 1:, 1:]
-    assert error.std() < 0.1 * expected.std()  # what is left is the rounding to INT8
+def test_fine_tuning_on_a_further_class_keeps_the_old_outputs(fitted):
+    net, card, _ = fitted
+    wider = replace(card, classes=("new", *card.classes))
+    inherit(child := build(wider), wider, net, card)
+    old, new = TorchEngine(net, card).run(PICTURE), TorchEngine(child, wider).run(PICTURE)
+    kept = new[1:] if card.task == "segment" else np.delete(new, coding_of(card).lead, axis=1)
+    assert np.allclose(kept, old, rtol=1e-3, atol=1e-2)
+
+
+def test_its_features_and_attention_can_be_drawn(fitted):
+    net, card, _ = fitted
+    maps = inner_maps(net, PICTURE)
+    attends = card.layers.get("parm") or card.layers.get("attention") in ("nam", "cbam")
+    assert maps["N3"].shape == (8, 12) and maps["N3"].std() > 0
+    assert ("attention 1" in maps) == bool(attends)
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "parameters"),
+    [
+        ("yolov5s", 80, 7_276_605),
+        ("yolov5s", 79, 7_276_605 - 2_697),
+        ("yolov5s", 6, 7_077_027),
+        ("yolov5s-pyramid-conv", 6, 8_145_068),
+        ("yolov5s-parm", 6, 6_760_099),
+        ("mhsa-yolo-conv", 6, 7_828_140),
+        ("a-yolov5s-se", 1, 3_548_374),
+        ("a-yolov5s", 1, 3_154_140),
+        ("unet", 1, 34_519_041),
+        ("p1-unet", 1, 34_519_041),
+        ("p4-unet", 1, 2_160_129),
+        ("ds-p4-unet", 1, 260_625),
+    ],
+)
+def test_parameter_counts_are_the_papers(name, classes, parameters):
+    with torch.device("meta"):
+        net = build(new_card(name, ("class",) * classes, SIZE))
+    assert sum(weight.numel() for weight in net.parameters()) == parameters

@@ -52,9 +52,10 @@ class _Commands(click.Group):
 )
 @click.version_option(vedette.__version__, message="vedette %(version)s")
 def commands() -> None:
-    """From a folder of labelled images to a small, fast detector on a CPU.
+    """From a folder of labelled images to a small, fast detector or segmenter on a CPU.
 
-    DATA is a YOLO, Pascal VOC, COCO or labelme folder. MODEL is a run folder or a model file.
+    DATA is a folder with YOLO, Pascal VOC, COCO or labelme labels, or masks.
+    MODEL is a run folder or a model file.
     """
 
 
@@ -69,6 +70,7 @@ def demo(**options: Any) -> None:
 
 @commands.command()
 @argument("data")
+@option("--task", metavar="NAME", help="detect or segment; by default boxes if DATA has any.")
 @out("Folder for the contact sheet; by default a temporary one.")
 @as_json
 def check(**options: Any) -> None:
@@ -78,7 +80,7 @@ def check(**options: Any) -> None:
 
 @commands.command()
 @argument("data")
-@option("--to", required=True, metavar="FORMAT", help="coco, yolo or voc.")
+@option("--to", required=True, metavar="FORMAT", help="coco, yolo, voc or masks.")
 @out("A new or empty folder.", required=True)
 @as_json
 def convert(**options: Any) -> None:
@@ -88,17 +90,23 @@ def convert(**options: Any) -> None:
 
 @commands.command()
 @argument("data")
-@option("--model", metavar="NAME|RUN", help="scout-n (the default), scout-s, or a run to fine-tune.")
+@option(
+    "--model",
+    metavar="NAME|RUN",
+    help="One of `vedette models`, or a run to fine-tune. By default scout-n, or scout-seg for masks.",
+)
+@option("--recipe", metavar="NAME", help="A paper's protocol: ships, craters or guard-plates.")
 @option("--size", metavar="N|WxH", help="Input size; by default chosen from the data.")
 @option("--minutes", type=float, help="Time for loading and training.")
 @option("--epochs", type=int, help="Passes over the data. With neither: 100, or 10 minutes if sooner.")
+@option("--teacher", metavar="RUN", help="A trained run to distil from.")
 @option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Any other setting; repeatable.")
 @option("--seed", type=int, help="Seed of all randomness; 0 by default.")
 @out("The run folder; by default under runs/.")
 @option("--resume", is_flag=True, help="Go on with a run that was stopped or killed.")
 @as_json
 def train(pairs: tuple[str, ...], **options: Any) -> None:
-    """Train a detector on DATA, export it and write a report."""
+    """Train a model on DATA, export it and write a report."""
     for pair in pairs:
         if "=" not in pair:
             raise VedetteError(f"--set takes KEY=VALUE, such as lr=0.002, not {pair!r}.")
@@ -112,6 +120,7 @@ def train(pairs: tuple[str, ...], **options: Any) -> None:
 @option("--predictions", metavar="FILE", help="Score these COCO results, and no MODEL.")
 @conf
 @option("--max-detections", default=100, help="Counted towards AP, per image and class; 100 by default.")
+@option("--robustness", is_flag=True, help="Score again under simulated rotation, light, noise and weather.")
 @out("Folder for a page of curves, confusions and the worst images.")
 @engine
 @as_json
@@ -134,12 +143,15 @@ def export(**options: Any) -> None:
 @argument("model")
 @argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @conf
-@out("Folder for annotated pictures and videos.")
+@out("Folder for annotated pictures and videos, and a segmenter's masks.")
+@option(
+    "--features", is_flag=True, help="Also draw feature and attention maps; needs a run folder and --out."
+)
 @engine
 @option("--exact", is_flag=True, help="Decode large video exactly, as --out does.")
 @as_json
 def predict(as_json: bool, **options: Any) -> None:
-    """Find objects in images, folders and videos."""
+    """Find objects or regions in images, folders and videos."""
     from vedette.workflows.predict import results
 
     show.predictions(results(**options), as_json, options["out"])

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vedette.core.progress import progress, say
+from vedette.core.tasks import HEADLINES, main_score
 from vedette.core.text import percent
 
 if TYPE_CHECKING:
@@ -33,38 +34,53 @@ def _splits(result: dict[str, Any]) -> str:
     return ", ".join(f"{count} {split}" for split, count in result["splits"].items())
 
 
-def _headline(result: dict[str, Any]) -> str:
-    names = {
-        "map50_95": "mAP50-95",
-        "map50": "mAP50",
-        "precision": "precision",
-        "recall": "recall",
-        "f1": "F1",
-    }
-    figures = ", ".join(f"{name} {percent(result[key])}" for key, name in names.items())
-    return f"{figures} (confidence {result['confidence']}, {result['images']} images)"
+def _headline(task: str, scores: dict[str, Any]) -> str:
+    figures = ", ".join(f"{name} {percent(scores[key])}" for key, name in HEADLINES[task].items())
+    return f"{figures} (confidence {scores['confidence']}, {scores['images']} images)"
+
+
+def _by_class(task: str, result: dict[str, Any]) -> None:
+    if task == "segment":
+        keys = ("f1", "iou", "precision", "recall")
+        rows = [*result["classes"].items(), ("all", result)]
+        cells = ([name, f"{row['pixels']:,}", *(percent(row[key]) for key in keys)] for name, row in rows)
+        _table(("Class", "Pixels", "F1", "IoU", "P", "R"), cells)
+        return
+
+    def row(name: str, values: dict[str, Any]) -> list[object]:
+        sizes = (size["ap50_95"] for size in values["sizes"].values())
+        figures = (values[key] for key in ("ap50", "ap50_95", "precision", "recall", "f1"))
+        return [name, values["boxes"], *map(percent, (*figures, *sizes))]
+
+    overall = result | {"ap50": result["map50"], "ap50_95": result["map50_95"]}
+    header = ("Class", "Boxes", "AP50", "AP50-95", "P", "R", "F1", "Small", "Medium", "Large")
+    _table(header, [*(row(name, values) for name, values in result["classes"].items()), row("all", overall)])
 
 
 def check(result: dict[str, Any]) -> None:
     origin = "" if result["own_split"] or "val" not in result["splits"] else " (val held out by Vedette)"
-    print(f"{result['images']} images with {result['format']} labels: {_splits(result)}{origin}")
-    _table(("Class", "Boxes"), result["classes"].items())
+    print(f"{result['images']} images, labelled as {result['format']}: {_splits(result)}{origin}")
+    _table(("Class", "Pixels" if result["task"] == "segment" else "Boxes"), result["classes"].items())
     for problem in result["problems"]:
         print(f"{problem['file']}: {problem['message']}")
     print(f"{len(result['problems']) or 'No'} problem(s). Contact sheet: {result['contact_sheet']}")
 
 
 def convert(result: dict[str, Any]) -> None:
-    print(f"Wrote {_splits(result)} images with {result['format']} labels to {result['out']}")
+    print(f"Wrote {_splits(result)} images to {result['out']}, labelled as {result['format']}")
 
 
 def exported(result: dict[str, Any]) -> None:
+    task, score = result["task"], main_score(result["task"])
+    if "test" in result:
+        _by_class(task, result["test"])
+        print(f"On the test split: {_headline(task, result['test'])}")
     _table(
-        ("Precision", "mAP50-95", f"ms ({result['export']['engine']})", "MB", ""),
+        ("Precision", HEADLINES[task][score], f"ms ({result['export']['engine']})", "MB", ""),
         (
             (
                 name,
-                percent(row["map50_95"]),
+                percent(row[score]),
                 row["milliseconds"],
                 row["megabytes"],
                 "kept" * (name == result["precision"]),
@@ -72,7 +88,14 @@ def exported(result: dict[str, Any]) -> None:
             for name, row in result["export"]["candidates"].items()
         ),
     )
-    print(f"{_headline(result['scores'])}\nModel:  {result['model']}\nReport: {result['report']}")
+    print(
+        "{network}: {parameters:,} parameters, {gflops} GFLOPs".format(
+            network=result["network"], **result["export"]
+        )
+    )
+    if teacher := result.get("teacher"):
+        print(f"Its teacher, {teacher['network']}: {_headline(task, teacher['scores'])}")
+    print(f"{_headline(task, result['scores'])}\nModel:  {result['model']}\nReport: {result['report']}")
 
 
 def demo(result: dict[str, Any]) -> None:
@@ -82,15 +105,11 @@ def demo(result: dict[str, Any]) -> None:
 
 
 def scores(result: dict[str, Any]) -> None:
-    def row(name: str, values: dict[str, Any]) -> list[object]:
-        sizes = (size["ap50_95"] for size in values["sizes"].values())
-        figures = (values[key] for key in ("ap50", "ap50_95", "precision", "recall", "f1"))
-        return [name, values["boxes"], *map(percent, (*figures, *sizes))]
-
-    overall = result | {"ap50": result["map50"], "ap50_95": result["map50_95"]}
-    header = ("Class", "Boxes", "AP50", "AP50-95", "P", "R", "F1", "Small", "Medium", "Large")
-    _table(header, [*(row(name, values) for name, values in result["classes"].items()), row("all", overall)])
-    print(_headline(result))
+    _by_class(task := result["task"], result)
+    if rows := result.get("robustness"):
+        cells = ([name, *(percent(row[key]) for key in HEADLINES[task])] for name, row in rows.items())
+        _table(("Simulated", *HEADLINES[task].values()), cells)
+    print(_headline(task, result))
     print(
         f"Report: {result['report']}" if "report" in result else "--out DIR adds curves and the worst images."
     )
@@ -105,13 +124,14 @@ def predictions(results: Iterator["Result"], as_json: bool, out: str | None) -> 
             for result in chain([first], group):
                 if as_json:
                     print(json.dumps(result.to_json()), flush=True)
-                seen.update(result.detections.labels)
+                else:
+                    seen.update(result.detections.labels)
                 update(result.frame / max(result.frames, 1))
         if not as_json:
             found = ", ".join(f"{count} {label}" for label, count in seen.most_common()) or "nothing"
             print(f"{source}: {found}{f' over {result.frame + 1} frames' if result.rate else ''}")
     if out:
-        say(f"Annotated copies are in {out}")
+        say(f"The results are in {out}")
 
 
 def bench(result: dict[str, Any]) -> None:

@@ -38,3 +38,10 @@ def to_xywh(xyxy: np.ndarray) -> np.ndarray:
 
 def from_xywh(xywh: np.ndarray) -> np.ndarray:
     return np.concatenate([xywh[..., :2], xywh[..., :2] + xywh[..., 2:]], axis=-1)
+
+
+def moved(xyxy: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Boxes under a (2, 3) affine map. Corners are mostly air, so a turned box bounds its inner ellipse."""
+    centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2 @ matrix[:, :2].T + matrix[:, 2]
+    halves = np.sqrt(((xyxy[:, 2:] - xyxy[:, :2]) / 2) ** 2 @ matrix[:, :2].T ** 2)
+    return np.concatenate([centres - halves, centres + halves], axis=1)

@@ -23,6 +23,7 @@ class Card:
     size: Size
     strides: tuple[int, ...]
     task: str = "detect"
+    anchors: tuple[tuple[float, float], ...] = ()  # widths and heights in input pixels, smallest first
     preprocessing: dict[str, Any] = field(default_factory=_preprocessing)
     confidence: float = 0.25  # the working threshold
     nms_iou: float = 0.6
@@ -45,6 +46,7 @@ class Card:
                 raise VedetteError(
                     f"{file} has model format {version}, and this Vedette reads up to {FORMAT}. Upgrade it."
                 )
+            fields["anchors"] = tuple(map(tuple, fields.get("anchors", ())))
             return cls(**fields | {name: tuple(fields[name]) for name in ("classes", "size", "strides")})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise VedetteError(f"{file} has a damaged card ({error}).") from error

@@ -1,13 +1,4 @@
-"""From a network's raw output to boxes: the one decoder of training, scoring and deployment.
-
-A network gives a row per grid cell, finest level first. The row holds, for each of the box's left, top,
-right and bottom sides, logits over `BINS` of the distance from the cell's centre; then a logit per class.
-Decoding stays outside the exported graph because INT8 and bfloat16 cannot hold pixel coordinates.
-"""
-
-import math
-from functools import lru_cache
-from types import ModuleType
+"""From a network's raw output to boxes or a mask: the one decoder of scoring and deployment."""
 
 import cv2
 import numpy as np
@@ -15,35 +6,14 @@ import numpy as np
 from vedette.core import boxes
 from vedette.core.boxes import Array
 from vedette.core.card import Card
-from vedette.core.detections import Detections
-from vedette.core.letterbox import Size, to_picture
+from vedette.core.coding import coding_of
+from vedette.core.detections import MAX_DETECTIONS, Detections
+from vedette.core.letterbox import Size, fitted, to_picture
+from vedette.core.masks import Segmentation
 
-# Distances in strides: fine near zero, coarse far away, and a little below zero so that a cell beside a
-# tiny box can still describe it. Stored models depend on these values.
-BINS = np.sinh(np.linspace(-0.5, 3.7, 16)).astype(np.float32)
-BOX_CHANNELS = 4 * len(BINS)
+Found = Detections | Segmentation
 SCORING_CONFIDENCE = 0.001
-MAX_DETECTIONS = 300
 _MAX_CANDIDATES = 3000
-
-
-@lru_cache(maxsize=16)
-def grid(size: Size, strides: tuple[int, ...]) -> np.ndarray:
-    """(cells, 3) float32: each cell's centre x and y in input pixels, and its stride."""
-    levels = []
-    for stride in strides:
-        y, x = np.mgrid[: size[1] // stride, : size[0] // stride].reshape(2, -1)
-        levels.append(np.stack([x + 0.5, y + 0.5, np.ones_like(x)], axis=1) * stride)
-    return np.concatenate(levels).astype(np.float32)
-
-
-def decode_boxes(rows: Array, cells: Array, xp: ModuleType = np) -> Array:
-    """(n, 4) boxes in input pixels from n output rows and their n cells."""
-    logits = rows[:, :BOX_CHANNELS].reshape(-1, 4, len(BINS))
-    weights = xp.exp(logits - xp.amax(logits, -1)[..., None])
-    bins = BINS if xp is np else rows.new_tensor(BINS)
-    distances = (weights * bins).sum(-1) / weights.sum(-1) * cells[:, 2:]
-    return xp.concatenate([cells[:, :2] - distances[:, :2], cells[:, :2] + distances[:, 2:]], axis=1)
 
 
 def merge(
@@ -73,19 +43,32 @@ def merge(
 
 
 def detections(output: np.ndarray, card: Card, picture: Size, confidence: float) -> Detections:
-    """What one (cells, channels) output says about a picture of the given size."""
-    floor = max(confidence / 2, 1e-6)
-    logits = output[:, BOX_CHANNELS:].ravel()
-    candidates = np.flatnonzero(logits > math.log(floor / (1 - floor)))
+    """What one (rows, channels) output says about a picture of the given size."""
+    coding, floor = coding_of(card), max(confidence / 2, 1e-6)
+    places = coding.promising(output, floor)
+    scores = coding.scores(output[places]).ravel()
+    candidates = np.flatnonzero(scores > floor)
     if len(candidates) > _MAX_CANDIDATES:
-        candidates = candidates[np.argpartition(-logits[candidates], _MAX_CANDIDATES)[:_MAX_CANDIDATES]]
+        candidates = candidates[np.argpartition(-scores[candidates], _MAX_CANDIDATES)[:_MAX_CANDIDATES]]
     if not len(candidates):
         return Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32), candidates, card.classes)
-    cells, class_ids = np.divmod(candidates, len(card.classes))
-    scores = 1 / (1 + np.exp(-logits[candidates]))
-    xyxy = decode_boxes(output[cells], grid(card.size, card.strides)[cells])
+    rows, class_ids = np.divmod(candidates, len(card.classes))
+    xyxy = coding.boxes(output[places[rows]], coding.grid(card.size)[places[rows]])
     xyxy = boxes.clip(to_picture(xyxy, picture, card.size), *picture)
     real = (xyxy[:, 2:] - xyxy[:, :2] > 0.1).all(axis=1)
-    xyxy, scores, class_ids = xyxy[real], scores[real], class_ids[real]
+    xyxy, scores, class_ids = xyxy[real], scores[candidates][real], class_ids[real]
     winners, xyxy = merge(xyxy, scores, class_ids, card.nms_iou, confidence)
     return Detections(xyxy, scores[winners], class_ids[winners], card.classes)
+
+
+def segmentation(output: np.ndarray, card: Card, picture: Size, confidence: float) -> Segmentation:
+    """From (classes, h, w) log odds against background. Classes that lead nowhere are dropped."""
+    width, height = fitted(picture, card.size)
+    planes, leading = output[:, :height, :width], np.zeros(1, int)
+    if len(planes) > 1:
+        leading = np.flatnonzero(~(planes < planes.max(axis=0)).all(axis=(1, 2)))
+    return Segmentation(planes[leading], (leading + 1).astype(np.uint8), picture, card.classes, confidence)
+
+
+def decode(output: np.ndarray, card: Card, picture: Size, confidence: float) -> Found:
+    return (segmentation if card.task == "segment" else detections)(output, card, picture, confidence)

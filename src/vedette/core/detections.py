@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+MAX_DETECTIONS = 300  # per picture
+
 
 @dataclass(frozen=True, eq=False)
 class Detections:

@@ -1,10 +1,14 @@
 """The files of a run folder."""
 
+import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike
+from vedette.core.files import PathLike, write
+
+_NOTES, _NOTES_FORMAT = "run.json", 1
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,25 @@ class Run:
         return self.folder / "model.float.onnx"
 
     @property
-    def notes(self) -> Path:
-        """What concerns only the machine that trained it."""
-        return self.folder / "run.json"
+    def teacher(self) -> "Run":
+        """Where a recipe trains this run's teacher."""
+        return Run(self.folder / "teacher")
+
+    def write_places(self, **places: PathLike | None) -> None:
+        """Remembers where the data and the teacher are. The card gets no paths, since models travel."""
+        known = {name: os.fspath(Path(place).absolute()) for name, place in places.items() if place}
+        write(self.folder / _NOTES, json.dumps({"format": _NOTES_FORMAT, **known}).encode())
+
+    def place(self, name: str) -> str | None:
+        file = self.folder / _NOTES
+        try:
+            notes = json.loads(file.read_bytes()) if file.exists() else {}
+        except ValueError as error:
+            raise VedetteError(f"{file} is damaged. Delete it, and give the paths that it held.") from error
+        if notes.get("format", 0) > _NOTES_FORMAT:
+            raise VedetteError(f"{file} is from a newer Vedette. Upgrade this one.")
+        place: str | None = notes.get(name)
+        return place
 
     @property
     def report(self) -> Path:

@@ -10,6 +10,8 @@ import numpy as np
 
 from vedette.core.errors import VedetteError
 from vedette.core.letterbox import Size
+from vedette.core.masks import histogram
+from vedette.media.mask_images import decode_mask, encode_mask
 
 SPLITS = ("train", "val", "test")
 
@@ -21,8 +23,23 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
+class Mask:
+    """A picture's class values, kept compressed."""
+
+    png: bytes
+    pixels: np.ndarray  # (256,) how many have each value
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Mask":
+        return cls(encode_mask(values), histogram(values))
+
+    def read(self) -> np.ndarray:
+        return decode_mask(self.png)
+
+
+@dataclass(frozen=True, eq=False)
 class Sample:
-    """One picture and its boxes."""
+    """One picture and its labels. Where it has a mask, its boxes are those of the mask's regions."""
 
     path: Path  # for an embedded picture, the name it would have
     size: Size  # as displayed
@@ -33,6 +50,8 @@ class Sample:
     fingerprint: np.ndarray  # see `duplicates`
     embedded: bytes | None = None
     coco_id: int | str | None = None
+    mask: Mask | None = None
+    grey: bool = False
 
     @property
     def source(self) -> Path | bytes:
@@ -48,6 +67,8 @@ class Dataset:
     problems: list[Problem]
     own_split: bool  # whether the set brought its own `val`
     coco_categories: dict[str, dict[str, int]] = field(default_factory=dict)  # split, class name, its id
+    task: str = "detect"
+    background: str = "background"  # the name of value 0 in masks
 
     @property
     def samples(self) -> list[Sample]:
@@ -65,22 +86,33 @@ class Dataset:
     def renumbered(self, classes: tuple[str, ...]) -> "Dataset":
         """The same data under another order of classes, which must include all of its own."""
         ids = np.array([classes.index(name) for name in self.classes], int)
-        splits = {
-            split: [replace(sample, class_ids=ids[sample.class_ids]) for sample in samples]
-            for split, samples in self.splits.items()
-        }
+        if (ids == np.arange(len(ids))).all():
+            return replace(self, classes=classes)
+        values = np.arange(256, dtype=np.uint8)
+        if self.task == "segment":
+            values[1 : 1 + len(ids)] = ids + 1
+
+        def renumber(sample: Sample) -> Sample:
+            mask = sample.mask and Mask.of(values[sample.mask.read()])
+            return replace(sample, class_ids=ids[sample.class_ids], mask=mask)
+
+        splits = {split: list(map(renumber, samples)) for split, samples in self.splits.items()}
         return replace(self, classes=classes, splits=splits)
 
     def digest(self) -> str:
         """Changes when the training pictures' names or labels do, but not when the folder moves."""
         rows = [
             (s.path.name, s.size, s.xyxy.round(2).tolist(), [self.classes[i] for i in s.class_ids])
+            + ((s.areas.tolist(),) if s.mask else ())
             for s in self.split("train")
         ]
         return sha256(ascii(rows).encode()).hexdigest()[:16]
 
     def counts(self, split: str = "all") -> dict[str, int]:
-        """Boxes per class."""
+        """Boxes per class, or for segmentation pixels."""
+        if self.task == "segment":
+            pixels = np.sum([sample.mask.pixels for sample in self.split(split) if sample.mask], axis=0)
+            return dict(zip(self.classes, pixels[1:].tolist(), strict=False))
         seen = Counter(index for sample in self.split(split) for index in sample.class_ids.tolist())
         return {name: seen[index] for index, name in enumerate(self.classes)}
 

@@ -3,11 +3,13 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
+
+import numpy as np
 
 from vedette.core.errors import VedetteError
 from vedette.core.files import walk
@@ -15,9 +17,12 @@ from vedette.core.letterbox import Size
 from vedette.data.dataset import Problem
 from vedette.media.images import is_image
 
-CLASS_LISTS = ("classes.txt", "predefined_classes.txt", "labels.txt", "obj.names")
-_ROLES = {"images", "jpegimages", "imgs", "img", "labels", "annotations", "xml", "xmls"}
-_MASKS = {"masks", "segmentationclass", "segmentationobject"}
+CLASS_LISTS = ("classes.txt", "predefined_classes.txt", "labels.txt", "obj.names", "class_names.txt")
+_MASK_WORDS = r"(?:masks?|labels?|annotations?|gt|ground_?truth|seg|segmentation(?:class|s)?)"
+_MASK_FOLDER = re.compile(rf"(?:^|[_ -]){_MASK_WORDS}$|^{_MASK_WORDS}[_ -]")
+_MASK_ENDING = re.compile(rf"[_. -]{_MASK_WORDS}$")
+_ROLE = re.compile(rf"(?:^|[_ -])(?:{_MASK_WORDS}|(?:jpeg)?images|imgs?|xmls?)(?:$|[_ -])")
+_NOT_PICTURES = re.compile(r"segmentationobject.*|segmentationclass.+")  # instances, and previews
 _LOSSLESS = {".png", ".tif", ".tiff", ".bmp"}
 _FAULTS = (
     ValueError,
@@ -31,7 +36,7 @@ _FAULTS = (
 )
 _SPLIT = re.compile(
     r"(?:^|[_. -])(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?)|(?P<test>test(?:ing)?))"
-    r"\d*(?:[_. -](?:images|labels|data|set|annotations))?$",
+    r"\d*(?:[_. -](?:images|labels|masks|data|set|annotations))?$",
     re.IGNORECASE,
 )
 
@@ -56,6 +61,7 @@ class Entry:
     stated_size: Size | None = None
     embedded: bytes | None = None
     coco_id: int | str | None = None
+    paint: Callable[[Size, dict[str, int]], np.ndarray] | None = None  # its mask, from its size and class ids
 
 
 @dataclass
@@ -63,6 +69,7 @@ class Labels:
     entries: list[Entry]
     classes: list[str]  # the order that the set declares, if any
     coco_categories: dict[str | None, dict[str, int]] = field(default_factory=dict)
+    background: str = "background"
 
 
 def split_named(word: str) -> str | None:
@@ -89,11 +96,19 @@ def read_lines(path: Path) -> list[str]:
 
 
 class Folder:
-    def __init__(self, root: Path, chosen: Path | None = None) -> None:
+    def __init__(self, root: Path, chosen: Path | None = None, task: str | None = None) -> None:
         self.root = root
         self.chosen = chosen  # the data.yaml or COCO file, if the user named one
         self.files = walk(root)
-        self.images = self._without_masks([file for file in self.files if is_image(file)])
+        self.task = task  # what the labels are wanted for, if that is known
+        images = [
+            file
+            for file in self.files
+            if is_image(file) and not any(map(_NOT_PICTURES.fullmatch, self._folders(file)))
+        ]
+        self._labelled = {file.stem.casefold() for file in self.ending(".txt", ".xml", ".json")}
+        self.masks = self._masks(images)
+        self.images = [image for image in images if image not in self.masks]
         self.problems: list[Problem] = []
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for image in self.images:
@@ -102,15 +117,32 @@ class Folder:
     def _folders(self, file: Path) -> list[str]:
         return [part.casefold() for part in file.parts[len(self.root.parts) : -1]]
 
-    def _without_masks(self, images: list[Path]) -> list[Path]:
-        """A mask lies in a folder named for masks and has the stem of a picture elsewhere."""
-        suspects = {i for i in images if _MASKS & set(self._folders(i)) and i.suffix.lower() in _LOSSLESS}
-        pictured = {image.stem for image in images if image not in suspects}
-        return [image for image in images if image not in suspects or image.stem not in pictured]
+    def _masks(self, images: list[Path]) -> dict[Path, str]:
+        """Each mask, and the stem of its picture. Its folder, or the end of its name, says that it is one."""
+        suspects = {}
+        for image in images:
+            stem = image.stem.casefold()
+            plain = stem if stem in self._labelled else _MASK_ENDING.sub("", stem)
+            placed = any(map(_MASK_FOLDER.search, self._folders(image)))
+            if plain != stem or (
+                placed and (image.suffix.lower() in _LOSSLESS or stem not in self._labelled)
+            ):
+                suspects[image] = stem, plain
+        pictured = {image.stem.casefold() for image in images if image not in suspects}
+        return {
+            mask: stem if stem in pictured else plain
+            for mask, (stem, plain) in suspects.items()
+            if {stem, plain} & pictured
+        }
+
+    @property
+    def has_label_files(self) -> bool:
+        return not self._labelled.isdisjoint(self._by_stem)
 
     def _place(self, file: Path) -> list[str]:
         """What `images/train/a.jpg` and `labels/train/a.txt` have in common."""
-        return [part for part in self._folders(file) if part not in _ROLES]
+        parts = (_ROLE.sub("", part) for part in self._folders(file))
+        return [part for part in parts if part]
 
     def relative(self, file: Path) -> str:
         return Path(os.path.relpath(file, self.root)).as_posix()
@@ -179,20 +211,21 @@ class Folder:
                 return None
         return next(iter(candidates), None)
 
-    def pair(self, label_files: Iterable[Path]) -> dict[Path, Path | None]:
-        """Each label file's image: the one of the same stem in the matching folder, or else the only one."""
+    def pair(self, label_files: Iterable[Path], stems: Mapping[Path, str] = {}) -> dict[Path, Path | None]:
+        """Each label file's image: the one of the same stem in the matching folder, or else the only one.
+
+        `stems` gives the image's stem where that is not the file's own.
+        """
+        alike = {file: self._by_stem.get(stems.get(file, file.stem.casefold()), []) for file in label_files}
         pairs: dict[Path, Path | None] = {}
-        for file in label_files:
-            matching = [
-                i for i in self._by_stem.get(file.stem.casefold(), ()) if self._place(i) == self._place(file)
-            ]
+        for file, images in alike.items():
+            matching = [image for image in images if self._place(image) == self._place(file)]
             pairs[file] = min(
                 matching, key=lambda i: (i.stem != file.stem, i.parent != file.parent), default=None
             )
         claimed = set(pairs.values())
         for file in [file for file, image in pairs.items() if image is None]:
-            free = [image for image in self._by_stem.get(file.stem.casefold(), ()) if image not in claimed]
-            if len(free) == 1:
+            if len(free := [image for image in alike[file] if image not in claimed]) == 1:
                 pairs[file] = free[0]
                 claimed.add(free[0])
         return pairs

@@ -1,39 +1,54 @@
 """From a folder to a Dataset: recognise the format, check labels against pictures, split."""
 
 import os
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from vedette.core import boxes
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
-from vedette.core.letterbox import Size
+from vedette.core.masks import MOST_CLASSES, regions
 from vedette.core.progress import progress
 from vedette.core.threads import cores, overlap
 from vedette.data import duplicates
-from vedette.data.dataset import SPLITS, Dataset, Sample
+from vedette.data.dataset import SPLITS, Dataset, Mask, Sample
 from vedette.data.folder import Entry, Folder, Labels
-from vedette.data.formats import READERS
-from vedette.data.splits import hold_out
+from vedette.data.formats import BOX_READERS, MASK_READERS
+from vedette.data.splits import VAL_SHARE, hold_out
 from vedette.media.images import UnreadableImage, read_reduced
+
+_TINT = 2  # the most by which a grey picture's channels differ
+
+
+def _find_labels(folder: Folder, readers: dict[str, ModuleType]) -> dict[str, list[Path]]:
+    if folder.chosen:
+        named = ("coco",) if folder.chosen.suffix.lower() == ".json" else ("yolo", "masks")
+        readers = {name: reader for name, reader in readers.items() if name in named}
+    return {name: files for name, reader in readers.items() if (files := reader.find(folder))}
 
 
 def _read_labels(folder: Folder) -> tuple[str, Labels]:
-    """Reads the format that labels the most pictures."""
-    found = {name: files for name, reader in READERS.items() if (files := reader.find(folder))}
-    if folder.chosen:
-        named = "coco" if folder.chosen.suffix.lower() == ".json" else "yolo"
-        found = {name: files for name, files in found.items() if name == named}
-    if not found:
+    """Reads the format that labels the most pictures. Boxes come before masks, unless masks are wanted."""
+    found = {} if folder.task == "segment" else _find_labels(folder, BOX_READERS)
+    if not (found := found or _find_labels(folder, MASK_READERS)):
+        wanted = (
+            "masks or labelme shapes, which segmentation needs. Masks go in a folder named `masks`, "
+            "under their images' names"
+            if folder.task == "segment"
+            else "YOLO, Pascal VOC, COCO or labelme labels, or masks. Give the folder that holds both "
+            "the images and their labels"
+        )
         raise VedetteError(
-            f"{folder.chosen or folder.root} has {len(folder.images)} image(s) and no YOLO, Pascal VOC, COCO "
-            "or labelme labels. Give the folder that holds both the images and their labels."
+            f"{folder.chosen or folder.root} has {len(folder.images)} image(s) and no {wanted}."
         )
     read, problems = {}, {}
     for name, files in found.items():
         problems[name] = folder.problems = []
-        read[name] = READERS[name].read(folder, files)
+        read[name] = (BOX_READERS | MASK_READERS)[name].read(folder, files)
     labelled = {name: sum(e.label_file != e.image for e in labels.entries) for name, labels in read.items()}
     best = max(labelled, key=lambda name: labelled[name])
     folder.problems = problems[best]
@@ -42,16 +57,37 @@ def _read_labels(folder: Folder) -> tuple[str, Labels]:
     return best, read[best]
 
 
-def _look(entry: Entry) -> tuple[Size, np.ndarray] | UnreadableImage:
-    """A picture's size and fingerprint. Decoding it to the end also finds one that was cut short."""
+def _look(ids: dict[str, int], entry: Entry) -> Sample | UnreadableImage:
+    """A picture, with its mask if it has one. Decoding it to the end also finds one that was cut short."""
     try:
         thumbnail, size = read_reduced(entry.embedded or entry.image, duplicates.THUMBNAIL)
+        values = entry.paint(size, ids) if entry.paint else None
     except UnreadableImage as error:
         return error
-    return size, duplicates.fingerprint(thumbnail)
+    mask, parts = None, [np.empty((0, 6))]
+    if values is not None:
+        mask = Mask.of(values)
+        for index in np.flatnonzero(mask.pixels[1 : 1 + len(ids)]):
+            _, xyxy, areas = regions(values == index + 1)
+            parts.append(np.column_stack([xyxy, np.full(len(areas), index), areas]))
+    table = np.concatenate(parts)
+    return Sample(
+        path=entry.image,
+        size=size,
+        xyxy=table[:, :4],
+        class_ids=table[:, 4].astype(int),
+        crowd=np.zeros(len(table), bool),
+        areas=table[:, 5],
+        fingerprint=duplicates.fingerprint(thumbnail),
+        embedded=entry.embedded,
+        coco_id=entry.coco_id,
+        mask=mask,
+        grey=bool(np.abs(np.diff(thumbnail.astype(np.int16))).max() <= _TINT),
+    )
 
 
-def _sample(folder: Folder, entry: Entry, size: Size, fingerprint: np.ndarray, ids: dict[str, int]) -> Sample:
+def _with_boxes(folder: Folder, entry: Entry, sample: Sample, ids: dict[str, int]) -> Sample:
+    size = sample.size
     written = np.array([box.xyxy for box in entry.boxes], float).reshape(-1, 2, 2)
     xyxy = np.sort(written * (size if entry.normalised else 1), axis=1).reshape(-1, 4)
     xyxy = boxes.clip(xyxy, *size)
@@ -60,26 +96,23 @@ def _sample(folder: Folder, entry: Entry, size: Size, fingerprint: np.ndarray, i
     keep, seen = [], set()
     for index, box in enumerate(entry.boxes):
         where = f"the {box.label!r} box at {[round(value, 3) for value in box.xyxy]}"
+        key = box.label, *xyxy[index].round(2)
         if not usable[index]:
             folder.report(
                 entry.label_file, f"{where} has no area inside {entry.image.name}; that box is left out"
             )
-        elif where in seen:
+        elif key in seen:
             folder.report(entry.label_file, f"{where} is given twice in {entry.image.name}; read once")
         else:
             keep.append(index)
-            seen.add(where)
+            seen.add(key)
     kept = [entry.boxes[index] for index in keep]
-    return Sample(
-        path=entry.image,
-        size=size,
+    return replace(
+        sample,
         xyxy=xyxy[keep],
         class_ids=np.array([ids[box.label] for box in kept], int),
         crowd=np.array([box.crowd for box in kept], bool),
         areas=np.array([entry.boxes[index].area or areas[index] for index in keep], float),
-        fingerprint=fingerprint,
-        embedded=entry.embedded,
-        coco_id=entry.coco_id,
     )
 
 
@@ -88,22 +121,23 @@ def _samples(folder: Folder, entries: list[Entry], classes: tuple[str, ...]) -> 
     splits: dict[str, list[Sample]] = {split: [] for split in SPLITS}
     seen = set()
     with progress("Reading images") as update:
-        for done, (entry, look) in enumerate(zip(entries, overlap(_look, entries, cores(), 32), strict=True)):
+        looks = overlap(partial(_look, ids), entries, cores(), 32)
+        for done, (entry, look) in enumerate(zip(entries, looks, strict=True)):
             update(done / len(entries))
             split = entry.split or "train"
             if isinstance(look, UnreadableImage):
                 folder.report(entry.label_file if entry.embedded else entry.image, f"{look.reason}; left out")
-            elif (stated := entry.stated_size) and all(stated) and stated != look[0]:
+            elif (stated := entry.stated_size) and all(stated) and stated != look.size:
                 folder.report(
                     entry.label_file,
                     f"was drawn on a {stated[0]}x{stated[1]} picture, but {entry.image.name} is "
-                    f"{look[0][0]}x{look[0][1]} as displayed, so the boxes may not fit it; left out",
+                    f"{look.size[0]}x{look.size[1]} as displayed, so the labels may not fit it; left out",
                 )
             elif (split, entry.image) in seen:
                 folder.report(entry.label_file, f"labels {entry.image.name} a second time; the first is read")
             else:
                 seen.add((split, entry.image))
-                splits[split].append(_sample(folder, entry, *look, ids))
+                splits[split].append(look if look.mask else _with_boxes(folder, entry, look, ids))
     return splits
 
 
@@ -119,14 +153,24 @@ def dataset_root(data: PathLike) -> Path:
     return path.parents[path.parent.name.lower() == "annotations"]
 
 
-def read_dataset(data: PathLike) -> Dataset:
-    """Reads and checks every label and picture. Writes nothing."""
+def read_dataset(
+    data: PathLike, task: str | None = None, val_share: float = VAL_SHARE, test_share: float = 0.0
+) -> Dataset:
+    """Reads and checks every label and picture. Writes nothing.
+
+    With no `task`, it follows from the labels. The shares are held out if the set has no `val` of its own.
+    """
     chosen = Path(os.path.abspath(data))  # noqa: PTH100
-    folder = Folder(dataset_root(data), chosen if chosen.is_file() else None)
+    folder = Folder(dataset_root(data), chosen if chosen.is_file() else None, task)
     name, labels = _read_labels(folder)
     # Undeclared classes go in alphabetical order, which does not depend on the order of the files.
     used = sorted({box.label for entry in labels.entries for box in entry.boxes})
     classes = tuple(dict.fromkeys(labels.classes + used))
+    masked = name == "masks" or task == "segment"
+    if masked and (len(classes) > MOST_CLASSES or (name == "masks" and len(classes) < len(labels.classes))):
+        raise VedetteError(
+            f"{data}: masks need a name of its own for each class, and {MOST_CLASSES} classes at most."
+        )
     splits = _samples(folder, sorted(labels.entries, key=lambda entry: entry.image), classes)
     if not any(splits.values()):
         causes = "".join(f"\n  {problem.file}: {problem.message}" for problem in folder.problems[:5])
@@ -139,7 +183,10 @@ def read_dataset(data: PathLike) -> Dataset:
         splits["val"] = []
     own_split = bool(splits["val"])
     if splits["train"] and not own_split:
-        splits["train"], splits["val"] = hold_out(splits["train"])
+        if test_share and not splits["test"]:
+            splits["train"], splits["test"] = hold_out(splits["train"], test_share)
+            val_share /= 1 - test_share
+        splits["train"], splits["val"] = hold_out(splits["train"], val_share)
 
     numbering = labels.coco_categories
     categories = {
@@ -151,6 +198,5 @@ def read_dataset(data: PathLike) -> Dataset:
         if ids and all(classes[index] in ids for sample in splits[split] for index in sample.class_ids)
     }
     filled = {split: samples for split, samples in splits.items() if samples}
-    return Dataset(
-        folder.root, name, classes, filled, list(dict.fromkeys(folder.problems)), own_split, complete
-    )
+    problems, task = list(dict.fromkeys(folder.problems)), task or ("segment" if masked else "detect")
+    return Dataset(folder.root, name, classes, filled, problems, own_split, complete, task, labels.background)

@@ -38,10 +38,10 @@ def _choose(groups: list[list[Sample]], samples: list[Sample], wanted: int) -> s
     return val
 
 
-def hold_out(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
-    """Train and val, with near-duplicates on one side."""
+def hold_out(samples: list[Sample], share: float = VAL_SHARE) -> tuple[list[Sample], list[Sample]]:
+    """What is left and what is held out, with near-duplicates on one side."""
     ordered = sorted(samples, key=_in_frame_order)
-    wanted = max(1, round(len(samples) * VAL_SHARE))
+    wanted = max(1, round(len(samples) * share))
     prints = _fingerprints(ordered)
     groups = duplicates.groups(prints)
     val = _choose([[ordered[index] for index in group] for group in groups], samples, wanted)

@@ -14,20 +14,21 @@ import onnx
 from vedette.core.card import Card
 from vedette.core.letterbox import letterbox
 from vedette.core.run import Run
+from vedette.core.tasks import main_score
 from vedette.core.threads import cores
 from vedette.data.dataset import Sample, spread
 from vedette.exporting import graph
 from vedette.media.images import read_reduced
-from vedette.metrics.detection import Evaluation
+from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.scorer import Scorer
 from vedette.nets.store import read_net
+from vedette.nets.variants import cost
 from vedette.runtime.engines import Engine, open_engine
 from vedette.runtime.model import Model
 from vedette.runtime.timing import race
 
-PRECISIONS = ("auto", "float", "int8")
-ALLOWED_LOSS = 0.01  # of mAP50-95
-_CALIBRATION_PIXELS = 16_000_000  # bounds the time taken, whatever the input size
+ALLOWED_LOSS = 0.01  # of mAP50-95, or of a segmenter's F1
+_CALIBRATION_PIXELS, _CALIBRATION_GFLOPS = 16_000_000, 500  # these bound the time, whatever the network
 _ATTEMPTS, _PATIENCE = 4, 20.0  # INT8 calibrations, and the seconds after which no further one begins
 
 
@@ -39,19 +40,17 @@ class _Candidate:
 
     @property
     def score(self) -> float | None:
-        return self.evaluation.headline["map50_95"]
+        return self.evaluation.headline[main_score(self.evaluation.task)]
 
 
 def _as_good(score: float | None, reference: float | None) -> bool:
     return score is not None and reference is not None and reference - score < ALLOWED_LOSS
 
 
-def fastest_as_good(rows: Mapping[str, Mapping[str, Any]]) -> str:
+def fastest_as_good(rows: Mapping[str, Mapping[str, Any]], score: str) -> str:
     """The precision to deploy. Without a score to go by, that is float."""
     good = [
-        name
-        for name, row in rows.items()
-        if name == "float" or _as_good(row["map50_95"], rows["float"]["map50_95"])
+        name for name, row in rows.items() if name == "float" or _as_good(row[score], rows["float"][score])
     ]
     return min(good, key=lambda name: rows[name]["milliseconds"])
 
@@ -60,8 +59,11 @@ def _input(sample: Sample, card: Card) -> np.ndarray:
     return letterbox(read_reduced(sample.source, card.size)[0], card.size)
 
 
-def _calibration(train: Sequence[Sample], card: Card, attempt: int) -> list[np.ndarray]:
-    count = min(128, max(8, _CALIBRATION_PIXELS // (card.size[0] * card.size[1])))
+def _calibration(train: Sequence[Sample], card: Card, gflops: float, attempt: int) -> list[np.ndarray]:
+    affordable = min(
+        _CALIBRATION_PIXELS / (card.size[0] * card.size[1]), _CALIBRATION_GFLOPS / max(gflops, 0.01)
+    )
+    count = min(128, max(4, int(affordable)))
     chosen = spread([*train[attempt:], *train[:attempt]], count)
     return [_input(sample, card) for sample in chosen]
 
@@ -70,6 +72,7 @@ def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str
     """Writes the run's ONNX files, and returns the card and validation scores of the one to deploy."""
     started = time.monotonic()
     net, card = read_net(run.weights)
+    size = cost(card)
 
     def measure(model: onnx.ModelProto, name: str) -> _Candidate:
         with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
@@ -78,10 +81,10 @@ def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str
         return _Candidate(model, engine, scorer(Model(engine)))
 
     plain = measure(graph.to_onnx(net, card.size), "float")
-    # Rounding moves a small set's mAP by chance too, so one poor calibration does not rule INT8 out.
+    # Rounding moves a small set's score by chance too, so one poor calibration does not rule INT8 out.
     tries: list[_Candidate] = []
     for attempt in range(0 if precision == "float" else _ATTEMPTS):
-        pictures = _calibration(train, card, attempt)
+        pictures = _calibration(train, card, size["gflops"], attempt)
         tries.append(measure(graph.to_int8(plain.graph, pictures, correct_bias=attempt % 2 == 0), "int8"))
         if (
             plain.score is None
@@ -95,13 +98,14 @@ def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str
     times = race({name: partial(one.engine.run, picture) for name, one in found.items()}, rounds=3)
     rows = {
         name: {
-            "map50_95": one.score,
+            main_score(card.task): one.score,
             "milliseconds": round(times[name], 2),
             "megabytes": round(one.graph.ByteSize() / 1e6, 2),
         }
         for name, one in found.items()
     }
     measured = {
+        **size,
         "engine": plain.engine.name,
         "cores": cores(),
         "calibrations": len(tries),
@@ -116,7 +120,7 @@ def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str
         graph.save(found[name].graph, described, path)
         return described
 
-    chosen = fastest_as_good(rows) if precision == "auto" else precision
+    chosen = fastest_as_good(rows, main_score(card.task)) if precision == "auto" else precision
     if chosen == "float":
         run.float_onnx.unlink(missing_ok=True)
     else:

@@ -1,15 +1,17 @@
-"""Boxes and their labels on pictures."""
+"""Boxes, masks and their labels on pictures."""
 
 import colorsys
 import os
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size, size_of
+from vedette.core.masks import IGNORED, histogram, scaled
 from vedette.media.planes import Planes
 
 Canvas = np.ndarray | Planes  # an array is RGB
@@ -58,8 +60,12 @@ def _size(canvas: Canvas) -> Size:
     return canvas.size if isinstance(canvas, Planes) else size_of(canvas)
 
 
+def _text_height(canvas: Canvas) -> int:
+    return max(11, round(max(_size(canvas)) / 70))
+
+
 def draw_tag(canvas: Canvas, text: str, x: int, bottom: int, colour: Colour) -> None:
-    tag = _tag(text, colour, max(11, round(max(_size(canvas)) / 70)))
+    tag = _tag(text, colour, _text_height(canvas))
     _paste(canvas, tag, x, bottom - len(tag))
 
 
@@ -87,6 +93,25 @@ def draw_boxes(
 def annotate(canvas: Canvas, found: Detections) -> None:
     texts = [f"{label} {score:.2f}" for label, score in zip(found.labels, found.scores, strict=True)]
     draw_boxes(canvas, found.xyxy, texts, [class_colour(index) for index in found.class_ids.tolist()])
+
+
+def tint(image: np.ndarray, mask: np.ndarray, colours: Sequence[Colour]) -> None:
+    """Shades and outlines, in place, each value from 1 up in its colour. The mask is scaled to fit."""
+    mask = scaled(mask, size_of(image))
+    palette = np.zeros((256, 1, 3), np.uint8)
+    palette[1 : 1 + len(colours), 0] = colours
+    paint = cv2.applyColorMap(mask, palette)
+    edges = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    cv2.copyTo(cv2.addWeighted(image, 0.7, paint, 0.3, 0), mask, image)
+    cv2.copyTo(paint, cv2.min(edges, mask), image)
+
+
+def overlay(image: np.ndarray, mask: np.ndarray, classes: Sequence[str]) -> None:
+    """Draws a mask in place, with a key to its classes. Ignored pixels are darkened."""
+    colours = [class_colour(index) for index in range(len(classes))]
+    tint(image, mask, colours)
+    for row, index in enumerate(np.flatnonzero(histogram(mask)[1:IGNORED]).tolist(), 1):
+        draw_tag(image, classes[index], 0, row * round(1.3 * _text_height(image)), colours[index])
 
 
 def contact_sheet(images: Sequence[np.ndarray], cell: Size, columns: int) -> np.ndarray:

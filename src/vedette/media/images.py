@@ -46,7 +46,7 @@ def as_rgb(pixels: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def _opened(source: Path | bytes) -> Iterator[Image.Image]:
+def opened(source: Path | bytes) -> Iterator[Image.Image]:
     try:
         with Image.open(
             source if isinstance(source, Path) else io.BytesIO(source), formats=_FORMATS
@@ -73,13 +73,13 @@ def _pixels(image: Image.Image, source: Path | bytes) -> np.ndarray:
 
 def read_image(source: Path | bytes) -> np.ndarray:
     """The whole picture as (h, w, 3) uint8 RGB."""
-    with _opened(source) as image:
+    with opened(source) as image:
         return _pixels(image, source)
 
 
 def read_reduced(source: Path | bytes, frame: Size) -> tuple[np.ndarray, Size]:
     """The picture shrunk to fit `frame`, never enlarged, and its full size. Large JPEGs decode faster."""
-    with _opened(source) as image:
+    with opened(source) as image:
         turn = -1 if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else 1
         # Pillow itself reports a TIFF's size as displayed.
         width, height = image.size if image.format == "TIFF" else image.size[::turn]

@@ -1,7 +1,6 @@
 """Detection scores. Average precision is COCO's, to the letter; the rest is counted at IoU 0.5."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import hotcoco
@@ -10,26 +9,10 @@ import numpy as np
 from vedette.core.boxes import to_xywh
 from vedette.core.detections import Detections
 from vedette.data.dataset import Sample
+from vedette.metrics.evaluation import THRESHOLDS, Evaluation, rates, rounded, working_threshold
 
 SIZES = ("small", "medium", "large")  # under 32x32, under 96x96 and over, in the picture's own pixels
-THRESHOLDS = np.arange(1, 100) / 100
 _ALL = 10**6
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    samples: Sequence[Sample]
-    found: Sequence[Detections]
-    classes: tuple[str, ...]
-    summary: dict[str, Any]  # what `eval --json` prints
-    precision_curves: np.ndarray  # (classes, 101) at IoU 0.5, by recall; -1 for a class without boxes
-    f1_curve: np.ndarray  # at each of THRESHOLDS
-    confusion: np.ndarray  # (classes + 1, classes + 1): true class by found class, background last
-    mistakes: np.ndarray  # (samples, 2): missed and false boxes
-
-    @property
-    def headline(self) -> dict[str, Any]:
-        return {key: value for key, value in self.summary.items() if not isinstance(value, dict)}
 
 
 def _coco(samples: Sequence[Sample], found: Sequence[Detections], classes: int) -> tuple[Any, Any]:
@@ -79,22 +62,6 @@ def _average_precision(precision: np.ndarray) -> dict[str, float | None]:
     return {"ap50": _mean(precision[0]), "ap50_95": _mean(precision)}
 
 
-def _rates(right: int, found: int, labelled: int) -> dict[str, float]:
-    rates = {"precision": right / max(found, 1), "recall": right / max(labelled, 1)}
-    return {
-        name: round(float(rate), 6)
-        for name, rate in {**rates, "f1": 2 * right / max(found + labelled, 1)}.items()
-    }
-
-
-def working_threshold(f1_curve: np.ndarray) -> float:
-    """The middle of the thresholds with about the best F1, which carries over better than the peak."""
-    if not f1_curve.any():
-        return 0.25
-    good = THRESHOLDS[f1_curve >= 0.995 * f1_curve.max()]
-    return float(good[len(good) // 2])
-
-
 def evaluate(
     samples: Sequence[Sample],
     found: Sequence[Detections],
@@ -114,7 +81,7 @@ def evaluate(
     per_image = np.array([np.bincount(s.class_ids[~s.crowd], minlength=len(classes)) for s in samples])
     labelled = per_image.sum(axis=0)
     above = (matches[matches[:, 2] >= threshold, 3] for threshold in THRESHOLDS)
-    f1_curve = np.array([_rates(right.sum(), len(right), labelled.sum())["f1"] for right in above])
+    f1_curve = np.array([rates(right.sum(), len(right), labelled.sum())["f1"] for right in above])
     confidence = working_threshold(f1_curve) if confidence is None else confidence
 
     kept = matches[matches[:, 2] >= confidence]
@@ -130,13 +97,13 @@ def evaluate(
         "boxes": int(labelled.sum()),
         "map50": _mean(precision[0, ..., 0]),
         "map50_95": _mean(precision[..., 0]),
-        **_rates(right.sum(), len(right), labelled.sum()),
+        **rounded(rates(right.sum(), len(right), labelled.sum())),
         "confidence": confidence,
         "classes": {
             name: {
                 "boxes": int(labelled[index]),
                 **_average_precision(precision[:, :, index, 0]),
-                **_rates(right[class_id == index].sum(), (class_id == index).sum(), labelled[index]),
+                **rounded(rates(right[class_id == index].sum(), (class_id == index).sum(), labelled[index])),
                 "sizes": by_size(precision[:, :, index]),
             }
             for index, name in enumerate(classes)
@@ -144,7 +111,11 @@ def evaluate(
         "sizes": by_size(precision),
     }
     confusion = np.asarray(evaluator.confusion_matrix(0.5, _ALL, confidence)["matrix"])
-    curves = precision[0, :, :, 0].T
-    return Evaluation(
-        samples, found, classes, summary, curves, f1_curve, confusion, np.stack([missed, false], 1)
-    )
+    recalls = np.linspace(0, 1, precision.shape[1])
+    curves = {index: (recalls, precision[0, :, index, 0]) for index in np.flatnonzero(labelled).tolist()}
+
+    def confident(index: int) -> Detections:
+        return found[index][found[index].scores >= confidence]
+
+    mistakes = np.stack([missed, false], 1)
+    return Evaluation("detect", samples, confident, classes, summary, curves, f1_curve, confusion, mistakes)

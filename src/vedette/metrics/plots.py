@@ -11,8 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
+from vedette.core.tasks import HEADLINES
 from vedette.media.draw import class_colour
-from vedette.metrics.detection import THRESHOLDS, Evaluation
+from vedette.metrics.evaluation import THRESHOLDS, Evaluation
 
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -52,10 +53,10 @@ def _losses(history: Sequence[dict[str, Any]]) -> Axes:
     return axes
 
 
-def _validation(history: Sequence[dict[str, Any]]) -> Axes:
+def _validation(history: Sequence[dict[str, Any]], task: str) -> Axes:
     axes = _axes("epoch", "score", ylim=(0, 1.02))
     rows = [row for row in history if "scores" in row]
-    for key, name in (("map50", "mAP50"), ("map50_95", "mAP50-95")):
+    for key, name in list(HEADLINES[task].items())[:2]:
         axes.plot([row["epoch"] for row in rows], [row["scores"][key] for row in rows], "o-", label=name)
     axes.set_xlim(left=0)
     axes.legend()
@@ -64,12 +65,9 @@ def _validation(history: Sequence[dict[str, Any]]) -> Axes:
 
 def _precision_recall(evaluation: Evaluation) -> Axes:
     axes = _axes("recall", "precision", xlim=(0, 1), ylim=(0, 1.02))
-    shown = [index for index, curve in enumerate(evaluation.precision_curves) if curve[0] >= 0]
+    shown = evaluation.curves
     lines = [
-        axes.plot(
-            np.linspace(0, 1, 101), evaluation.precision_curves[i], color=np.divide(class_colour(i), 310)
-        )[0]
-        for i in shown
+        axes.plot(*curve, color=np.divide(class_colour(index), 310))[0] for index, curve in shown.items()
     ]
     if 0 < len(shown) <= 12:
         axes.legend(lines, [evaluation.classes[index][:30] for index in shown], loc="lower left")
@@ -90,7 +88,8 @@ def charts(evaluation: Evaluation, history: Sequence[dict[str, Any]]) -> dict[st
         if any("losses" in row for row in history):
             drawn["Training losses"] = _losses(history)
         if any("scores" in row for row in history):
-            drawn["Validation during training"] = _validation(history)
-        drawn["Precision-recall curves at IoU 0.5"] = _precision_recall(evaluation)
+            drawn["Validation during training"] = _validation(history, evaluation.task)
+        counted = "of pixels" if evaluation.task == "segment" else "at IoU 0.5"
+        drawn[f"Precision-recall curves {counted}"] = _precision_recall(evaluation)
         drawn["F1 by confidence, and the working threshold"] = _f1(evaluation)
         return {title: _svg(axes) for title, axes in drawn.items()}

@@ -1,12 +1,48 @@
-"""Layers that networks are made of."""
+"""Layers that networks are made of, and what all networks share."""
 
-from torch import nn
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+Activation = Callable[..., nn.Module]
 
 
-def conv(inputs: int, outputs: int, kernel: int = 1) -> nn.Sequential:
-    """Convolution, batch norm and ReLU, which every engine fuses into one step."""
+class Network(nn.Module):
+    """(batch, h, w, 3) uint8 RGB to the raw output that `core.decode` reads.
+
+    Weights named `backbone.` may be pretrained. Those named `outputs.` are the last layers, whose channels
+    come in groups that each end with one channel per class.
+    """
+
+    def features(self, images: Tensor) -> dict[str, Tensor]:
+        """The maps on the way down (`C3`) and those that outputs are made from (`N3`), by log2 of stride."""
+        raise NotImplementedError
+
+    def head(self, features: dict[str, Tensor]) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.features(images))
+
+
+def planes(images: Tensor) -> Tensor:
+    """(batch, h, w, 3) uint8 as (batch, 3, h, w) from 0 to 255."""
+    return images.float().permute(0, 3, 1, 2)
+
+
+def conv(
+    inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1, act: Activation = nn.ReLU
+) -> nn.Sequential:
+    """Convolution, batch norm and an activation, which every engine fuses into one step."""
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+        nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, groups=groups, bias=False),
         nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
+        act(inplace=True),
     )
+
+
+def as_rows(levels: list[Tensor], per_cell: int = 1) -> Tensor:
+    """Each level's (batch, per_cell x channels, h, w), joined as (batch, rows, channels)."""
+    rows = [level.permute(0, 2, 3, 1).reshape(len(level), -1, level.shape[1] // per_cell) for level in levels]
+    return torch.cat(rows, dim=1)

@@ -6,22 +6,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, max_pool2d
 
-from vedette.core.decode import BOX_CHANNELS
-from vedette.nets.blocks import conv
-from vedette.nets.mobilenet import MobileNetV4
+from vedette.core.coding import Binned
+from vedette.nets.blocks import Network, as_rows, conv, planes
+from vedette.nets.mobilenet_v4 import MobileNetV4
 
 
 def _output(width: int, classes: int) -> nn.Conv2d:
     """Starts with even box bins and with every class unlikely, as almost all cells are background."""
-    output = nn.Conv2d(width, BOX_CHANNELS + classes, 1)
+    output = nn.Conv2d(width, Binned.lead + classes, 1)
     output.weight.data *= 0.1
-    output.bias = nn.Parameter(torch.tensor([0.0] * BOX_CHANNELS + [-5.0] * classes))
+    output.bias = nn.Parameter(torch.tensor([0.0] * Binned.lead + [-5.0] * classes))
     return output
 
 
-class Scout(nn.Module):
-    """(batch, h, w, 3) uint8 RGB to (batch, cells, channels), as `core.decode` reads it."""
-
+class Scout(Network):
     def __init__(
         self,
         classes: int,
@@ -32,19 +30,20 @@ class Scout(nn.Module):
     ) -> None:
         super().__init__()
         self.backbone = MobileNetV4(blocks, weights)
-        self.laterals = nn.ModuleList(conv(channels, width) for channels in self.backbone.channels)
+        self.laterals = nn.ModuleList(conv(channels, width) for channels in self.backbone.channels[1:])
         self.p4, self.n3, self.n4, self.n5 = (conv(width, width, 3) for _ in range(4))
         self.heads = nn.ModuleList(conv(width, width, kernel) for kernel in head_kernels)
         self.outputs = nn.ModuleList(_output(width, classes) for _ in head_kernels)
 
-    def forward(self, images: Tensor) -> Tensor:
-        features = self.backbone(images.float().permute(0, 3, 1, 2))
-        c3, c4, c5 = (lateral(feature) for lateral, feature in zip(self.laterals, features, strict=True))
+    def features(self, images: Tensor) -> dict[str, Tensor]:
+        maps = self.backbone(planes(images))[1:]
+        c3, c4, c5 = (lateral(one) for lateral, one in zip(self.laterals, maps, strict=True))
         p4 = self.p4(c4 + interpolate(c5, scale_factor=2.0))
         n3 = self.n3(c3 + interpolate(p4, scale_factor=2.0))
         n4 = self.n4(c4 + p4 + max_pool2d(n3, 2))
         n5 = self.n5(c5 + max_pool2d(n4, 2))
-        levels = (
-            output(head(n)) for output, head, n in zip(self.outputs, self.heads, (n3, n4, n5), strict=True)
-        )
-        return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels], dim=1)
+        return {"C3": c3, "C4": c4, "C5": c5, "N3": n3, "N4": n4, "N5": n5}
+
+    def head(self, features: dict[str, Tensor]) -> Tensor:
+        levels = enumerate(zip(self.heads, self.outputs, strict=True), 3)
+        return as_rows([output(head(features[f"N{level}"])) for level, (head, output) in levels])

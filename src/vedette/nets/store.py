@@ -5,11 +5,12 @@ from pathlib import Path
 
 import safetensors.torch
 from safetensors import SafetensorError, safe_open
-from torch import Tensor, nn
+from torch import Tensor
 
 from vedette.core import files
 from vedette.core.card import KEY, Card
 from vedette.core.errors import VedetteError
+from vedette.nets.blocks import Network
 from vedette.nets.variants import build
 
 
@@ -32,7 +33,7 @@ def model_tensors(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name: value for name, value in tensors.items() if "/" not in name}
 
 
-def read_net(path: Path) -> tuple[nn.Module, Card]:
+def read_net(path: Path) -> tuple[Network, Card]:
     """The network in a weights file or a checkpoint, ready to predict."""
     tensors, card, _ = read_tensors(path)
     try:

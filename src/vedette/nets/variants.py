@@ -1,59 +1,102 @@
 """The table of networks. A new one takes a file and a row here."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from vedette.core.card import Card
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.letterbox import Size
-from vedette.nets.pretrained import MOBILENET_V4, Pretrained
+from vedette.nets.blocks import Network
+from vedette.nets.pretrained import MOBILENET_V3, MOBILENET_V4, Pretrained
 from vedette.nets.scout import Scout
+from vedette.nets.scout_seg import ScoutSeg
+from vedette.nets.unet import UNet
+from vedette.nets.yolo import Yolo
+
+# Stand-ins until training fits anchors to the data: a square, a wide and a tall one per level.
+_ANCHORS = tuple((side * w, side * h) for side in (16.0, 48.0, 144.0) for w, h in ((1, 1), (2, 1), (1, 2)))
 
 
 @dataclass(frozen=True)
 class Variant:
-    network: Callable[..., nn.Module]  # takes the class count, then `layers` and `weights` by name
+    network: Callable[..., Network]  # takes the class count, then `layers` and any `weights` by name
     layers: dict[str, Any]
-    pretrained: Pretrained
-    strides: tuple[int, ...] = (8, 16, 32)
+    pretrained: Pretrained | None = None
+    strides: tuple[int, ...] = (8, 16, 32)  # of its output
     task: str = "detect"
+    anchors: tuple[tuple[float, float], ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict)  # where its training defaults are not scout's
 
 
-DEFAULT = "scout-n"
+def _scout(blocks: list[list[int]], width: int, head_kernels: list[int]) -> Variant:
+    return Variant(Scout, {"blocks": blocks, "width": width, "head_kernels": head_kernels}, MOBILENET_V4)
+
+
+def _yolo(box_loss: str = "ciou", **layers: Any) -> Variant:
+    start = MOBILENET_V3 if "attention" in layers else None
+    return Variant(Yolo, layers, start, anchors=_ANCHORS, settings={"box_loss": box_loss, "box_weight": 0.05})
+
+
+def _unet(divisor: int, separable: bool = False) -> Variant:
+    return Variant(UNet, {"divisor": divisor, "separable": separable, "grey": True}, None, (1,), "segment")
+
+
+DEFAULTS = {"detect": "scout-n", "segment": "scout-seg"}
 VARIANTS = {
-    "scout-n": Variant(
-        Scout, {"blocks": [[0, 1, 2, 5], [0, 1, 2]], "width": 64, "head_kernels": [1, 3, 3]}, MOBILENET_V4
-    ),
-    "scout-s": Variant(
-        Scout,
-        {"blocks": [[0, 1, 2, 3, 4, 5], [0, 1, 2, 3]], "width": 96, "head_kernels": [3, 3, 3]},
+    "scout-n": _scout([[0, 1, 2, 5], [0, 1, 2]], 64, [1, 3, 3]),
+    "scout-s": _scout([[0, 1, 2, 3, 4, 5], [0, 1, 2, 3]], 96, [3, 3, 3]),
+    "yolov5s": _yolo(),
+    "yolov5s-parm": _yolo(parm=True),
+    "yolov5s-pyramid": _yolo(pyramid="pool"),
+    "yolov5s-pyramid-conv": _yolo(pyramid="conv"),
+    "mhsa-yolo": _yolo(parm=True, pyramid="pool"),
+    "mhsa-yolo-conv": _yolo(parm=True, pyramid="conv"),
+    "a-yolov5s": _yolo("alpha-ciou", attention="nam"),
+    "a-yolov5s-se": _yolo("alpha-ciou", attention="se"),
+    "a-yolov5s-cbam": _yolo("alpha-ciou", attention="cbam"),
+    "scout-seg": Variant(
+        ScoutSeg,
+        {"blocks": [[0, 1, 2, 5], [0, 1]], "widths": [32, 64, 64, 64]},
         MOBILENET_V4,
+        (1,),
+        "segment",
+        settings={"contrast": 0.8},
     ),
+    "unet": _unet(1),
+    **{f"p{divisor}-unet": _unet(divisor) for divisor in (2, 4, 8, 16)},
+    "ds-p4-unet": _unet(4, separable=True),
 }
 
 
+def lookup(name: str) -> Variant | None:
+    """A row of the table, or a U-Net narrowed by any divisor that leaves it a channel."""
+    if (match := re.fullmatch(r"(ds-)?p([1-9]\d?)-unet", name)) and int(match[2]) <= 64:
+        return _unet(int(match[2]), bool(match[1]))
+    return VARIANTS.get(name)
+
+
 def variant(name: str) -> Variant:
-    if name not in VARIANTS:
+    if (found := lookup(name)) is None:
         raise unknown("network", name, VARIANTS)
-    return VARIANTS[name]
+    return found
 
 
 def new_card(name: str, classes: tuple[str, ...], size: Size) -> Card:
     chosen = variant(name)
-    return Card(name, chosen.layers, classes, size, chosen.strides, chosen.task)
+    return Card(name, chosen.layers, classes, size, chosen.strides, chosen.task, chosen.anchors)
 
 
-def build(card: Card, pretrained: bool = False) -> nn.Module:
-    """The network that a card describes, with its starting weights or with random ones."""
+def build(card: Card, pretrained: bool = False) -> Network:
+    """The network that a card describes, with its starting weights if it has any, or with random ones."""
     chosen = variant(card.network)
-    if not pretrained:
+    if not (pretrained and chosen.pretrained):
         return chosen.network(len(card.classes), **card.layers)
     file = chosen.pretrained.locate()
     try:
@@ -64,8 +107,11 @@ def build(card: Card, pretrained: bool = False) -> nn.Module:
         ) from error
 
 
-def gflops(net: nn.Module, size: Size) -> float:
-    """Billions of operations for one picture, a multiply-add counting as two."""
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
-        net.eval()(torch.zeros(1, size[1], size[0], 3, dtype=torch.uint8))
-    return counter.get_total_flops() / 1e9
+def cost(card: Card) -> dict[str, Any]:
+    """Parameters, and billions of operations for one picture, a multiply-add counting as two."""
+    with torch.device("meta"):  # shapes are enough, so nothing is computed
+        net = build(card).eval()
+        with FlopCounterMode(display=False) as counter, torch.no_grad():
+            net(torch.zeros(1, card.size[1], card.size[0], 3, dtype=torch.uint8))
+    parameters = sum(weight.numel() for weight in net.parameters())
+    return {"parameters": parameters, "gflops": round(counter.get_total_flops() / 1e9, 2)}

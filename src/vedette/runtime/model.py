@@ -1,14 +1,18 @@
-"""A loaded model: pictures in, detections out."""
+"""A loaded model: pictures in, detections or masks out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
-from vedette.core import decode
+import numpy as np
+
+from vedette.core.decode import Found, decode
 from vedette.core.detections import Detections
 from vedette.core.errors import VedetteError
 from vedette.core.letterbox import pad
+from vedette.core.masks import Segmentation
 from vedette.core.threads import cores, overlap
 from vedette.runtime.engines import Engine
 from vedette.runtime.sources import Item, Source, Still, expand, is_still, pictures
@@ -16,19 +20,30 @@ from vedette.runtime.sources import Item, Source, Still, expand, is_still, pictu
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The detections in one image or video frame."""
+    """What was found in one image or video frame."""
 
     source: str
     frame: int
     time: float  # seconds from the video's first frame
-    detections: Detections
+    found: Found
     rate: Fraction | None = None  # a video's frames per second
     frames: int = 1  # how many the source says it has; 0 if it does not say
     picture: Any = None  # if it was kept: `picture.rgb()` gives its pixels
 
+    @cached_property
+    def detections(self) -> Detections:
+        """A detector's boxes, or the boxes round a segmenter's regions."""
+        return self.found.regions() if isinstance(self.found, Segmentation) else self.found
+
+    @property
+    def mask(self) -> np.ndarray | None:
+        """A segmenter's class values."""
+        return self.found.mask if isinstance(self.found, Segmentation) else None
+
     def to_json(self) -> dict[str, Any]:
-        found = self.detections.to_json()
-        return {"source": self.source, "frame": self.frame, "time": round(self.time, 6), "detections": found}
+        place = {"source": self.source, "frame": self.frame, "time": round(self.time, 6)}
+        pixels = {"pixels": self.found.pixels} if isinstance(self.found, Segmentation) else {}
+        return {**place, "detections": self.detections.to_json(), **pixels}
 
 
 class Model:
@@ -41,23 +56,19 @@ class Model:
             raise VedetteError(f"The confidence threshold runs from 0 to 1, so {conf} will not do. Try 0.25.")
         return self.card.confidence if conf is None else conf
 
-    def _detect(self, picture: Any, confidence: float, shared: bool) -> Detections:
+    def look(self, picture: Any, confidence: float, shared: bool = True) -> Found:
+        """One picture, which has `size` and `fit`. `shared` keeps to one core, for parallel callers."""
         output = self.engine.run(pad(picture.fit(self.card.size), self.card.size), shared)
-        return decode.detections(output, self.card, picture.size, confidence)
+        return decode(output, self.card, picture.size, confidence)
 
-    def predict(self, image: Source, conf: float | None = None) -> Detections:
-        """The objects in one image: a file, an RGB or grey array, or a Pillow image."""
+    def predict(self, image: Source, conf: float | None = None) -> Found:
+        """The objects in one image, or its segmentation. It is a file, an RGB or grey array, or Pillow's."""
         found = expand([image])
         if len(found) != 1 or not is_still(found[0]):
             raise VedetteError(
                 "`predict` takes one image. For videos, folders and lists, loop over `stream`."
             )
-        return self._detect(Still(found[0]), self._confidence(conf), shared=False)
-
-    def predict_each(self, stills: Iterable[Still], conf: float | None = None) -> Iterator[Detections]:
-        """`predict` for many images, on every core."""
-        confidence = self._confidence(conf)
-        return overlap(lambda still: self._detect(still, confidence, shared=True), stills, cores())
+        return self.look(Still(found[0]), self._confidence(conf), shared=False)
 
     def stream(
         self, *sources: Source, conf: float | None = None, keep: bool = False, exact: bool = False
@@ -75,7 +86,7 @@ class Model:
         def work(item: Item) -> Result | None:
             picture = item.picture
             try:
-                objects = self._detect(picture, confidence, shared)
+                objects = self.look(picture, confidence, shared)
             except VedetteError as error:
                 faults.append(error)
                 return None

@@ -1,45 +1,44 @@
-"""One random view of a labelled picture: a single warp and a single colour transform."""
+"""Random views of labelled pictures: each is a single warp and a single colour transform."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from vedette.core import boxes
-from vedette.core.letterbox import PAD, Size, fitted, size_of
+from vedette.core.letterbox import Size, fitted
 from vedette.data.dataset import Sample
+from vedette.data.views import Random, View, warped
 from vedette.training.settings import Settings
 
 _LUMA = np.array([0.3, 0.59, 0.11])
-_VISIBLE = 0.3  # the share of an object that must be in view for it to be worth finding
 
 
-@dataclass(frozen=True)
-class View:
-    image: np.ndarray  # (h, w, 3) uint8
-    xyxy: np.ndarray  # (n, 4)
-    class_ids: np.ndarray  # (n,)
-    ignored: np.ndarray  # (n,) bool: neither an object to find nor background
-
-
-def _recolour(image: np.ndarray, strength: float, random: np.random.Generator) -> np.ndarray:
-    """Brightness, contrast, saturation and a slight tint. Hue stays, as it may tell classes apart."""
+def _recolour(image: np.ndarray, settings: Settings, random: Random) -> np.ndarray:
+    """Brightness, contrast, saturation and a slight tint. Hue may tell classes apart, so it is opt-in."""
+    strength = settings.colour
     gain = np.exp(strength * (random.uniform(-0.3, 0.3) + random.uniform(-0.06, 0.06, 3)))
     saturation = 1 + strength * random.uniform(-0.5, 0.5)
     mix = (saturation * np.eye(3) + (1 - saturation) * _LUMA) * gain[:, None]
     offset = (1 - gain.mean()) * random.uniform(0, 128)
+    if settings.hue:  # a turn about the axis of greys
+        mix = mix @ cv2.Rodrigues(np.full(3, 2 * np.pi * settings.hue * random.uniform(-1, 1) / 3**0.5))[0]
+    if settings.contrast:
+        stretch = np.exp(settings.contrast * random.uniform(-1, 0.5))
+        mix, offset = mix * stretch, offset + (1 - stretch) * gain.mean() * image[::8, ::8].mean()
     return cv2.transform(image, np.column_stack([mix, np.full(3, offset)]).astype(np.float32))
 
 
 def _centre(
-    sample: Sample, reach: np.ndarray, class_weights: np.ndarray, focus: float, random: np.random.Generator
+    sample: Sample, reach: np.ndarray, class_weights: np.ndarray, focus: float, random: Random
 ) -> np.ndarray:
     """The middle of a crop that covers `reach` picture pixels: mostly near an object, sometimes anywhere."""
     picture = np.array(sample.size)
-    chances = class_weights[sample.class_ids] * ~sample.crowd
+    chances = class_weights[sample.class_ids] * ~sample.crowd * (np.sqrt(sample.areas) if sample.mask else 1)
     if chances.any() and random.random() < focus:
         box = random.choice(sample.xyxy, p=chances / chances.sum())
-        centre = (box[:2] + box[2:]) / 2 + random.uniform(-0.4, 0.4, 2) * reach
+        spot = random.uniform(box[:2], box[2:]) if sample.mask else (box[:2] + box[2:]) / 2
+        centre = spot + random.uniform(-0.4, 0.4, 2) * reach
     else:
         centre = random.uniform(0, picture)
     margin = np.minimum(reach, picture) / 2
@@ -49,12 +48,13 @@ def _centre(
 def random_view(
     sample: Sample,
     image: np.ndarray,
+    mask: np.ndarray | None,
     window: Size,
     class_weights: np.ndarray,
     settings: Settings,
-    random: np.random.Generator,
+    random: Random,
 ) -> View:
-    """A `window` of the picture at about the scale the network will see it. `image` may be a reduced copy."""
+    """A `window` of the picture at about the scale the network will see it. The arrays may be reduced."""
     assert settings.size
     picture, frame = np.array(sample.size), np.array(window)
     zoom = settings.scale * random.uniform(-1, 1) + settings.stretch * random.uniform(-1, 1) * np.array(
@@ -65,20 +65,26 @@ def random_view(
         centre = picture * (0.5 + settings.shift * random.uniform(-1, 1, 2))
     else:
         centre = _centre(sample, frame / scale, class_weights, settings.focus, random)
-    if random.random() < settings.flip:
-        scale[0] *= -1
-    offset = frame / 2 - centre * scale
+    scale *= np.where(random.random(2) < (settings.flip, settings.vertical_flip), -1, 1)
+    view = warped(sample, image, mask, np.column_stack([np.diag(scale), frame / 2 - centre * scale]), window)
+    return replace(view, image=_recolour(view.image, settings, random))
 
-    # OpenCV counts from a pixel's centre and boxes from its corner, hence the half-pixel term.
-    step = scale * picture / size_of(image)
-    warp = np.column_stack([np.diag(step), offset + (step - 1) / 2])
-    seen = cv2.warpAffine(image, warp, window, borderValue=(PAD, PAD, PAD))
 
-    whole = np.sort(sample.xyxy.reshape(-1, 2, 2) * scale + offset, axis=1).reshape(-1, 4)
-    xyxy = boxes.clip(whole, *window)
-    findable = (boxes.area(xyxy) > _VISIBLE * boxes.area(whole)) & (
-        (xyxy[:, 2:] - xyxy[:, :2]).min(axis=1) > 1
+def mosaic(draw: Callable[[int, Size], View], window: Size, random: Random) -> View:
+    """Four views that meet at a random point. `draw` takes a number from 0 to 3 and the size to fill."""
+    x, y = (random.uniform(0.25, 0.75, 2) * window).astype(int).tolist()
+    corners = (0, 0), (x, 0), (0, y), (x, y)
+    sizes = (x, y), (window[0] - x, y), (x, window[1] - y), (window[0] - x, window[1] - y)
+    parts = [draw(number, size) for number, size in enumerate(sizes)]
+
+    def joined(tiles: list[np.ndarray]) -> np.ndarray:
+        return np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])
+
+    masks = [part.mask for part in parts if part.mask is not None]
+    return View(
+        joined([part.image for part in parts]),
+        np.concatenate([part.xyxy + corner * 2 for part, corner in zip(parts, corners, strict=True)]),
+        np.concatenate([part.class_ids for part in parts]),
+        np.concatenate([part.ignored for part in parts]),
+        joined(masks) if masks else None,
     )
-    ignored = sample.crowd | (~findable & (boxes.area(xyxy) > frame.prod() / 4))
-    keep = findable | ignored
-    return View(_recolour(seen, settings.colour, random), xyxy[keep], sample.class_ids[keep], ignored[keep])

@@ -3,17 +3,22 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from vedette.core.letterbox import Size, fitted
+from vedette.core.card import Card
+from vedette.core.letterbox import Size, fitted, size_of
+from vedette.core.masks import scaled
 from vedette.data.dataset import Sample
+from vedette.data.views import EIGHTFOLD, View
 from vedette.media.images import read_reduced
-from vedette.training.augment import random_view
+from vedette.training.augment import mosaic, random_view
 from vedette.training.settings import Settings
 
+_Pixels = tuple[np.ndarray, np.ndarray | None]  # a picture and its mask, reduced to the input size
 _WIDE_EVERY = 5  # steps between batches of fewer, wider crops, which show context and the largest objects
 _MOST_REPEATS = 4.0  # how much more often a rare class may be drawn than the commonest
 
@@ -25,33 +30,46 @@ class Batch:
     xyxy: Tensor  # (boxes, 4)
     class_ids: Tensor  # (boxes,)
     ignored: Tensor  # (boxes,) bool
+    masks: Tensor | None = None  # (batch, h, w) uint8
+
+    @property
+    def size(self) -> Size:
+        return self.images.shape[2], self.images.shape[1]
+
+    @property
+    def objects(self) -> tuple[Tensor, ...]:
+        """The pictures, boxes and classes of what is to be found."""
+        return tuple(column[~self.ignored] for column in (self.image_ids, self.xyxy, self.class_ids))
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(tensor.to(device) for tensor in vars(self).values()))
+        return Batch(*(tensor.to(device) for tensor in vars(self).values() if tensor is not None))
 
 
 class Batches:
-    def __init__(self, samples: Sequence[Sample], classes: int, settings: Settings) -> None:
+    def __init__(self, samples: Sequence[Sample], card: Card, settings: Settings) -> None:
         assert settings.size and settings.window and settings.batch
-        self._samples, self._settings = samples, settings
+        self._samples, self._settings, self._masked = samples, settings, card.task == "segment"
         self._size, self._window, self._batch = settings.size, settings.window, settings.batch
 
         counts = np.bincount(
-            np.concatenate([s.class_ids[~s.crowd] for s in samples]), minlength=classes
+            np.concatenate([s.class_ids[~s.crowd] for s in samples]), minlength=len(card.classes)
         ).clip(1)
         self._class_weights = np.minimum((counts.max() / counts) ** settings.balance, _MOST_REPEATS)
         weights = np.array([self._class_weights[sample.class_ids].max(initial=1) for sample in samples])
         self._cumulative = weights.cumsum() / weights.sum()
         self._order = (-1, np.empty(0, int))
 
-        held = np.cumsum([3 * math.prod(min(s.size, fitted(s.size, self._size))) for s in samples])
+        held = np.cumsum(
+            [(3 + self._masked) * math.prod(min(s.size, fitted(s.size, self._size))) for s in samples]
+        )
         self._cacheable = int((held <= settings.cache_gb * 1e9).sum())
-        self._cache: dict[int, np.ndarray] = {}
+        self._cache: dict[int, _Pixels] = {}
         crops = max(1.0, math.prod(self._size) / math.prod(self._window))
         # A picture that must be decoded each time gives several crops, or decoding would outweigh learning.
         self._views = 1 if self._cacheable == len(samples) else min(4, round(crops))
         # An epoch is as many pixels as the training pictures have at the input size.
-        self.per_epoch = math.ceil(len(samples) * crops / self._batch)
+        repeats = len(EIGHTFOLD) if settings.augment == "eightfold" else crops
+        self.per_epoch = math.ceil(len(samples) * repeats / self._batch)
 
     def _index(self, position: int) -> int:
         """The sample at a position of an endless run of shuffled passes, each weighted by class."""
@@ -65,12 +83,17 @@ class Batches:
             self._order = position // count, order
         return min(int(order[position % count]), count - 1)
 
-    def _image(self, index: int) -> np.ndarray:
-        if (image := self._cache.get(index)) is None:
-            image = read_reduced(self._samples[index].source, self._size)[0]
+    def _pixels(self, index: int) -> _Pixels:
+        if (pixels := self._cache.get(index)) is None:
+            sample = self._samples[index]
+            image = read_reduced(sample.source, self._size)[0]
+            pixels = (
+                image,
+                scaled(sample.mask.read(), size_of(image)) if self._masked and sample.mask else None,
+            )
             if index < self._cacheable:
-                self._cache[index] = image
-        return image
+                self._cache[index] = pixels
+        return pixels
 
     def _shape(self, step: int) -> tuple[Size, int]:
         if self._window == self._size or (step + 1) % _WIDE_EVERY:
@@ -81,19 +104,31 @@ class Batches:
     def __call__(self, step: int) -> Batch:
         random = np.random.default_rng([self._settings.seed, 1, step])
         window, count = self._shape(step)
-        indices = [self._index((step * self._batch + slot) // self._views) for slot in range(count)]
-        images = {index: self._image(index) for index in set(indices)}
-        views = [
-            random_view(
-                self._samples[index], images[index], window, self._class_weights, self._settings, random
+        settings, pixels = self._settings, cache(self._pixels)
+
+        def crop(index: int, size: Size) -> View:
+            return random_view(
+                self._samples[index], *pixels(index), size, self._class_weights, settings, random
             )
-            for index in indices
-        ]
+
+        def view(position: int) -> View:
+            index = self._index(position // self._views)
+            if settings.augment == "eightfold":  # eight passes show each picture in each way once
+                way = EIGHTFOLD[(index + position // len(self._samples)) % len(EIGHTFOLD)]
+                return way.view(self._samples[index], *pixels(index), window, random)
+            if random.random() < settings.mosaic:
+                four = [index, *random.integers(len(self._samples), size=3).tolist()]
+                return mosaic(lambda number, size: crop(four[number], size), window, random)
+            return crop(index, window)
+
+        views = [view(step * self._batch + slot) for slot in range(count)]
+        masks = [view.mask for view in views if view.mask is not None]
         columns = (
             np.stack([view.image for view in views]),
             np.repeat(np.arange(count), [len(view.xyxy) for view in views]),
             np.concatenate([view.xyxy for view in views], dtype=np.float32),
             np.concatenate([view.class_ids for view in views]),
             np.concatenate([view.ignored for view in views]),
+            *([np.stack(masks)] if masks else []),
         )
         return Batch(*map(torch.from_numpy, columns))

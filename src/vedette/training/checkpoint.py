@@ -22,7 +22,7 @@ class Standing:
     step: int = 0
     done: float = 0.0  # the share of the schedule
     seconds: float = 0.0
-    best: float | None = None  # validation mAP50-95
+    best: float | None = None  # on the validation set, by the setting `best_by`
     validated: int = -1  # the step of the last validation
     history: list[dict[str, Any]] = field(default_factory=list)  # rows of `epoch`, and `losses` or `scores`
 

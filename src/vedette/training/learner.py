@@ -2,18 +2,20 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
 
 from vedette.core.card import Card
+from vedette.nets.blocks import Network
 from vedette.nets.store import model_tensors
 from vedette.training.batches import Batch
 from vedette.training.hardware import avoid_slow_kernels, choose_device
-from vedette.training.loss import detection_losses
-from vedette.training.muon import Muon
+from vedette.training.losses import objective_of
+from vedette.training.optimisers import optimisers
 from vedette.training.settings import Settings
+from vedette.training.teacher import Teacher, imitation_loss
 
 _AVERAGE_EVERY = 4  # steps
 _LARGEST_GRADIENT = 10.0
@@ -24,44 +26,49 @@ def _floats(net: nn.Module) -> list[Tensor]:
 
 
 class Learner:
-    def __init__(self, net: nn.Module, card: Card, settings: Settings) -> None:
-        self.card, self.settings = card, settings
+    def __init__(self, net: Network, card: Card, settings: Settings, teacher: Teacher | None = None) -> None:
+        self.card, self.settings, self.teacher = card, settings, teacher
         self.device, self._dtype = choose_device(settings)
-        self.net = net.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self.average = copy.deepcopy(self.net).eval()  # what is validated and kept
+        self._objective = objective_of(card, settings)
+        self._adapters = teacher.adapters(net) if teacher else nn.ModuleDict()
+        for module in (net, self._adapters, *([teacher.net] if teacher else [])):
+            module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.net = net.train()
+        self.average = copy.deepcopy(net).eval()  # what is validated and kept
         if self.device.type == "cpu":
-            avoid_slow_kernels(self.net)
-        trained = {name: weight for name, weight in self.net.named_parameters() if weight.requires_grad}
-
-        def is_matrix(name: str) -> bool:
-            """Depthwise kernels and output rows are independent, so orthogonality means nothing for them."""
-            return trained[name].ndim == 4 and trained[name].shape[1] > 1 and not name.startswith("outputs.")
-
-        def groups(matrices: bool) -> list[dict[str, Any]]:
-            names = [name for name in trained if is_matrix(name) == matrices]
-            return [
-                {
-                    "params": [trained[n] for n in names if n.startswith("backbone.") == backbone],
-                    "ratio": ratio,
-                }
-                for backbone, ratio in ((True, settings.backbone_lr_ratio), (False, 1.0))
-            ]
-
-        self._optimisers = {
-            "muon": Muon(groups(True), settings.momentum, settings.weight_decay, self._dtype),
-            "adam": torch.optim.Adam(groups(False), betas=(settings.momentum, 0.99), fused=True),
-        }
-        self._trained = list(trained.values())
+            avoid_slow_kernels(net, settings.pretrained)
+        named = chain(net.named_parameters(), self._adapters.named_parameters("adapters"))
+        self._names = {weight: name for name, weight in named if weight.requires_grad}
+        self._trained = list(self._names)
+        self._optimisers = optimisers(
+            {name: weight for weight, name in self._names.items()}, settings, self._dtype
+        )
         self._values, self._averages = _floats(self.net), _floats(self.average)
-        self._statistics = [value for value in self.net.buffers() if value.is_floating_point()]
+        self._statistics = [value.view(-1) for value in net.buffers() if value.is_floating_point()]
+
+    def _losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Networks run in the fast type, and losses in float32."""
+        objective, settings, teacher = self._objective, self.settings, self.teacher
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):
+            features = self.net.features(batch.images)
+            output = self.net.head(features).float()
+            if teacher:
+                with torch.no_grad():
+                    example = teacher.net.features(batch.images)
+                    answer = teacher.net.head(example).float()
+                imitation = imitation_loss(self._adapters, features, example)
+        losses = objective.from_labels(output, batch)
+        if teacher:
+            taught = objective.from_teacher(output, batch, *teacher.lesson(answer, batch, self.card))
+            losses["teacher"] = settings.teacher_weight * torch.stack(list(taught.values())).sum()
+            losses["imitation"] = settings.imitation_weight * objective.unit(batch) * imitation
+        return losses
 
     def step(self, batch: Batch, number: int, lr: float) -> dict[str, float] | None:
         """Learns from one batch and returns its losses, or changes nothing if they are not finite."""
         batch = batch.to(self.device)
         statistics = torch.cat(self._statistics)  # batch norm updates these even in a pass that overflows
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):
-            output = self.net(batch.images)
-        losses = detection_losses(output.float(), batch, self.card.strides, self.settings)
+        losses = self._losses(batch)
         loss = torch.stack(list(losses.values())).sum()
         for weight in self._trained:
             weight.grad = None
@@ -78,21 +85,19 @@ class Learner:
                 group["lr"] = lr * group["ratio"]
             optimiser.step()
         # The average spans about the last twentieth of the steps so far, whatever the run's length.
-        rate = _AVERAGE_EVERY / (1 + number / 20)
+        rate = _AVERAGE_EVERY / (1 + number / 20) if self.settings.average else 1.0
         if rate >= 1 or number % _AVERAGE_EVERY == 0:
             torch._foreach_lerp_(self._averages, self._values, min(rate, 1.0))
         return {name: value.item() for name, value in losses.items()}
 
     def _weights(self, optimiser: torch.optim.Optimizer) -> list[str]:
         """The names of an optimiser's weights, in its own order."""
-        names = {weight: name for name, weight in self.net.named_parameters()}
-        return [names[weight] for group in optimiser.param_groups for weight in group["params"]]
+        return [self._names[weight] for group in optimiser.param_groups for weight in group["params"]]
 
     def state(self) -> dict[str, Tensor]:
         """The average under its plain names, so that it loads as a model, and all else under a prefix."""
-        tensors = self.average.state_dict() | {
-            f"net/{key}": value for key, value in self.net.state_dict().items()
-        }
+        tensors = self.average.state_dict() | self.net.state_dict(prefix="net/")
+        tensors |= self._adapters.state_dict(prefix="adapters/")
         for kind, optimiser in self._optimisers.items():
             names = self._weights(optimiser)
             for index, state in optimiser.state_dict()["state"].items():
@@ -107,6 +112,7 @@ class Learner:
 
         self.average.load_state_dict(model_tensors(tensors))
         self.net.load_state_dict(under("net/"))
+        self._adapters.load_state_dict(under("adapters/"))
         for kind, optimiser in self._optimisers.items():
             states = {index: under(f"{kind}/{name}/") for index, name in enumerate(self._weights(optimiser))}
             optimiser.load_state_dict(

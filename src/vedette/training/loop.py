@@ -13,6 +13,7 @@ from itertools import count
 from vedette.core.errors import VedetteError
 from vedette.core.progress import progress, say
 from vedette.core.run import Run
+from vedette.core.tasks import HEADLINES, main_score
 from vedette.core.text import percent
 from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample
@@ -64,7 +65,8 @@ def fit(
     With `baseline`, the starting weights compete for best, so fine-tuning cannot end worse than it began.
     """
     card, settings = learner.card, learner.settings
-    batches = Batches(train, len(card.classes), settings)
+    best_by = settings.best_by or main_score(card.task)
+    batches = Batches(train, card, settings)
     schedule = Schedule(settings, batches.per_epoch, standing, started)
 
     def keep(**measured: object) -> None:
@@ -76,7 +78,7 @@ def fit(
         start = time.monotonic()
         scores = scorer(Model(TorchEngine(learner.average, card))).headline
         standing.history.append({"epoch": standing.step / batches.per_epoch, "scores": scores})
-        standing.validated, score = standing.step, scores["map50_95"] or 0.0
+        standing.validated, score = standing.step, scores[best_by] or 0.0
         if standing.best is None or score >= standing.best:
             keep(scores=scores, confidence=scores["confidence"])
             standing.best = score
@@ -111,7 +113,11 @@ def fit(
                 )
             if losses:
                 recent.append(losses)
-                best = f"  best mAP50-95 {percent(standing.best)}" if standing.best else ""
+                best = (
+                    f"  best {HEADLINES[card.task][best_by]} {percent(standing.best)}"
+                    if standing.best
+                    else ""
+                )
                 update(
                     standing.done,
                     f"epoch {standing.step / batches.per_epoch:.1f}  loss {sum(losses.values()):.2f}{best}",
@@ -128,7 +134,7 @@ def fit(
                 saved = save()
 
         if standing.done < 1:
-            say("Stopping, and exporting the best weights so far. Ctrl-C again leaves without exporting.")
+            say("Stopping, and keeping the best weights so far. Ctrl-C again leaves at once.")
         if standing.validated != standing.step:
             validate()
         save()

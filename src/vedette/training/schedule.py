@@ -9,13 +9,14 @@ from vedette.training.settings import Settings
 
 _VALIDATIONS = 8  # at most, before the last
 _VALIDATION_SHARE = 0.03  # of a timed run
+_PATIENCE = 20  # epochs, since a plateau schedule validates after each
 _SHORTEST = 2.0  # seconds of training, however long loading took
 
 
 class Schedule:
     def __init__(self, settings: Settings, per_epoch: int, standing: Standing, started: float) -> None:
         """`started` is when the user's time began to run, by `time.monotonic`."""
-        self._settings, self._standing = settings, standing
+        self._settings, self._standing, self._per_epoch = settings, standing, per_epoch
         self._steps = settings.epochs * per_epoch if settings.epochs else math.inf
         self._gap = per_epoch * math.ceil((settings.epochs or 0) / _VALIDATIONS)
         self._origin = started - standing.seconds
@@ -34,16 +35,30 @@ class Schedule:
         by_clock = self._done_before + (1 - self._done_before) * (now - self._start) / self._span
         standing.done = min(1.0, max(standing.step / self._steps, by_clock))
 
+    def _falls(self) -> int:
+        """How often `_PATIENCE` validations in a row have brought no better score."""
+        best, waited, falls = -math.inf, 0, 0
+        for row in self._standing.history:
+            if "scores" in row:
+                score = row["scores"][self._settings.best_by] or 0.0
+                best, waited = (score, 0) if score > best else (best, waited + 1)
+                falls += waited > 0 and waited % _PATIENCE == 0
+        return falls
+
     @property
     def lr(self) -> float:
-        """A short rise, then a straight fall to almost nothing."""
-        done = self._standing.done
-        return (
-            self._settings.lr * min(1.0, (done + 1e-3) / (self._settings.warmup + 1e-3)) * (1 - 0.98 * done)
-        )
+        """A short rise, then a fall: straight, along a cosine, or tenfold at each plateau."""
+        settings, done = self._settings, self._standing.done
+        peak = settings.lr * min(1.0, (done + 1e-3) / (settings.warmup + 1e-3))
+        if settings.schedule == "plateau":
+            return peak / 10 ** self._falls()
+        fallen = done if settings.schedule == "linear" else (1 - math.cos(math.pi * done)) / 2
+        return peak * (1 - (1 - settings.final_lr_ratio) * fallen)
 
     @property
     def validation_due(self) -> bool:
+        if self._settings.schedule == "plateau":
+            return self._standing.step % self._per_epoch == 0
         if self._settings.minutes:
             return time.monotonic() > self._validate_at and self._standing.done < 0.95
         return self._standing.step % self._gap == 0

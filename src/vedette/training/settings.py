@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.letterbox import Size
+from vedette.data.splits import VAL_SHARE
 
+Precision = Literal["auto", "float", "int8"]
 STEP = 32  # input sides are multiples of the coarsest stride
 LARGEST = 4096
 
@@ -27,22 +29,40 @@ class Settings(BaseModel):
     bfloat16: bool | None = None
     cache_gb: float = Field(2.5, ge=0)
     val_images: int | None = Field(None, gt=0)
-    precision: str = Field("auto", pattern="^(auto|float|int8)$")
+    val_share: float = Field(VAL_SHARE, gt=0, le=0.5)
+    test_share: float = Field(0.0, ge=0, le=0.33)
+    best_by: str | None = None
+    confidence: float | None = Field(None, gt=0, lt=1)
+    precision: Precision = "auto"
 
+    optimiser: Literal["muon", "sgd", "adam"] = "muon"
+    schedule: Literal["linear", "cosine", "plateau"] = "linear"
     lr: float = Field(0.004, gt=0)
+    final_lr_ratio: float = Field(0.02, ge=0, le=1)
     backbone_lr_ratio: float = Field(0.25, ge=0)
     weight_decay: float = Field(0.02, ge=0)
     momentum: float = Field(0.9, ge=0, lt=1)
     warmup: float = Field(0.03, ge=0, le=1)
+    average: bool = True
+
+    box_loss: Literal["diou", "ciou", "alpha-ciou"] = "diou"
+    alpha: float = Field(3.0, ge=1, le=10)
     box_weight: float = Field(5.0, ge=0)
     bins_weight: float = Field(1.0, ge=0)
     top_k: int = Field(10, gt=0)
+    teacher_weight: float = Field(1.0, ge=0)
+    imitation_weight: float = Field(1.0, ge=0)
 
+    augment: Literal["random", "eightfold"] = "random"
     flip: float = Field(0.5, ge=0, le=1)
+    vertical_flip: float = Field(0.0, ge=0, le=1)
+    mosaic: float = Field(0.0, ge=0, le=1)
     scale: float = Field(0.3, ge=0, le=2)
     stretch: float = Field(0.1, ge=0, le=1)
     shift: float = Field(0.1, ge=0, le=0.5)
     colour: float = Field(1.0, ge=0, le=2)
+    contrast: float = Field(0.0, ge=0, le=2)
+    hue: float = Field(0.0, ge=0, le=0.5)
     focus: float = Field(0.8, ge=0, le=1)
     balance: float = Field(0.5, ge=0, le=1)
 

@@ -16,22 +16,43 @@ _MOST_ENLARGED = 1.25  # enlarging adds no detail, but gives small objects more 
 _SMALLEST_WINDOW = 160
 _BATCH_PIXELS = 480_000
 _FEWEST_STEPS = 500  # a shorter run gets smaller batches, and so more steps
-_VALIDATION_PIXELS = 120_000_000  # what two cores can score in torch, in float and in INT8 within a minute
+_GFLOPS_PER_MINUTE = 12_000  # about what two cores get through
+# What two cores can score in torch, in float and in INT8 within a minute.
+_VALIDATION_PIXELS, _VALIDATION_GFLOPS = 120_000_000, 1_500
+_THIN_REGION, _FEWEST_MASK_PIXELS = 8, 416 * 416
 
 
 def _scale(sample: Sample, size: Size) -> float:
     return fitted(sample.size, size)[0] / sample.size[0]
 
 
-def input_size(samples: Sequence[Sample]) -> Size:
+def object_sides(samples: Sequence[Sample], size: Size) -> np.ndarray:
+    """(objects, 2) widths and heights in input pixels."""
+    return np.concatenate([(s.xyxy[:, 2:] - s.xyxy[:, :2])[~s.crowd] * _scale(s, size) for s in samples])
+
+
+def _pixels_for_boxes(samples: Sequence[Sample], native: float) -> float:
+    shares = np.concatenate([area(sample.xyxy[~sample.crowd]) / math.prod(sample.size) for sample in samples])
+    return min(max(SMALL_OBJECT**2 / np.percentile(shares, 10), FEWEST_PIXELS), native * _MOST_ENLARGED**2)
+
+
+def _pixels_for_masks(samples: Sequence[Sample], native: float) -> float:
+    """Enough that nine labelled pixels in ten lie in regions `_THIN_REGION` thick, without enlarging."""
+    areas = np.concatenate([s.areas / math.prod(s.size) for s in samples])
+    lengths = np.concatenate(
+        [np.hypot(*(s.xyxy[:, 2:] - s.xyxy[:, :2]).T) / math.prod(s.size) ** 0.5 for s in samples]
+    )
+    order = np.argsort(areas / lengths)
+    thin = (areas / lengths)[order][areas[order].cumsum().searchsorted(areas.sum() / 10)]
+    return min(max((_THIN_REGION / thin) ** 2, _FEWEST_MASK_PIXELS), native)
+
+
+def input_size(samples: Sequence[Sample], task: str = "detect") -> Size:
     """The smallest input with the pictures' aspect at which small objects can still be seen."""
     aspect = float(np.median([sample.size[0] / sample.size[1] for sample in samples]))
     native = float(np.median([math.prod(sample.size) for sample in samples]))
-    shares = np.concatenate([area(sample.xyxy[~sample.crowd]) / math.prod(sample.size) for sample in samples])
-    needed = SMALL_OBJECT**2 / np.percentile(shares, 10)
-    pixels = max(
-        min(max(needed, FEWEST_PIXELS), native * _MOST_ENLARGED**2, MOST_PIXELS), _SMALLEST_WINDOW**2
-    )
+    needed = (_pixels_for_masks if task == "segment" else _pixels_for_boxes)(samples, native)
+    pixels = min(max(needed, _SMALLEST_WINDOW**2), MOST_PIXELS)
 
     def cost(size: Size) -> float:
         used = min(size[0] ** 2 / aspect, size[1] ** 2 * aspect)
@@ -41,22 +62,31 @@ def input_size(samples: Sequence[Sample]) -> Size:
     return min(((w, h) for w in sides for h in sides if w * h <= MOST_PIXELS), key=cost)
 
 
-def window_size(samples: Sequence[Sample], size: Size) -> Size:
+def window_size(samples: Sequence[Sample], size: Size, task: str) -> Size:
     """The crop to train on: room for the larger objects, so that few pixels are spent on background."""
-    sides = np.concatenate([(s.xyxy[:, 2:] - s.xyxy[:, :2])[~s.crowd] * _scale(s, size) for s in samples])
-    wanted = np.maximum(2 * np.percentile(sides, 90, axis=0), _SMALLEST_WINDOW)
+    wanted = np.maximum(2 * np.percentile(object_sides(samples, size), 90, axis=0), _SMALLEST_WINDOW)
+    if task == "segment":
+        wanted = np.maximum(wanted, 256)
     width, height = np.minimum(np.round(wanted / STEP) * STEP, size).astype(int).tolist()
     return size if width * height > 0.6 * math.prod(size) else (width, height)
 
 
-def fit_to_data(settings: Settings, samples: Sequence[Sample]) -> Settings:
-    """Fills in the sizes and counts that the user left open."""
-    size = settings.size or input_size(samples)
-    window = settings.window or window_size(samples, size)
-    crops = (settings.epochs or math.inf) * len(samples) * math.prod(size) / math.prod(window)
-    wanted = min(16, _BATCH_PIXELS / math.prod(window), crops / _FEWEST_STEPS)
+def fit_to_data(
+    settings: Settings, samples: Sequence[Sample], task: str, gflops_per_pixel: float
+) -> Settings:
+    """Fills in the sizes and counts that the user left open. A costlier network gets smaller counts."""
+    size = settings.size or input_size(samples, task)
+    window = size if settings.augment == "eightfold" else settings.window or window_size(samples, size, task)
+    pixels, picture = math.prod(size), gflops_per_pixel * math.prod(size)
+    # How many whole pictures the run will get through; a backward pass costs two forward ones.
+    seen = min(
+        (settings.epochs or math.inf) * len(samples),
+        (settings.minutes or math.inf) * _GFLOPS_PER_MINUTE / (3 * picture),
+    )
+    wanted = min(16, _BATCH_PIXELS / math.prod(window), seen * pixels / math.prod(window) / _FEWEST_STEPS)
     batch = settings.batch or max(4, 2 * math.ceil(wanted / 2))
-    val_images = settings.val_images or min(500, max(20, _VALIDATION_PIXELS // math.prod(size)))
+    affordable = max(min(_VALIDATION_PIXELS / pixels, _VALIDATION_GFLOPS / picture), seen / 20)
+    val_images = settings.val_images or int(min(500, max(8, affordable)))
     return settings.model_copy(
         update={"size": size, "window": window, "batch": batch, "val_images": val_images}
     )

@@ -1,26 +1,35 @@
 """What a run starts from: a named variant, an earlier run to fine-tune, or its own checkpoint."""
 
+import math
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Any
 
 import torch
-from torch import nn
 
 from vedette.core.card import Card
-from vedette.core.decode import BOX_CHANNELS
+from vedette.core.coding import coding_of
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.progress import say
 from vedette.core.run import Run, find_weights
+from vedette.core.tasks import HEADLINES, main_score
 from vedette.data.dataset import Dataset
+from vedette.metrics.scorer import validation
+from vedette.nets.blocks import Network
+from vedette.nets.engine import TorchEngine
 from vedette.nets.store import read_net
-from vedette.nets.variants import DEFAULT, VARIANTS, build, new_card, variant
+from vedette.nets.variants import build, cost, lookup, new_card, variant
+from vedette.runtime.model import Model
+from vedette.training.anchors import fit_anchors
 from vedette.training.checkpoint import Standing, read_checkpoint
 from vedette.training.learner import Learner
 from vedette.training.settings import Settings, parse_settings
-from vedette.training.shape import fit_to_data
+from vedette.training.shape import fit_to_data, object_sides
+from vedette.training.teacher import Teacher
 
 _DEFAULT_LENGTH = {"epochs": 100, "minutes": 10.0}  # whichever ends first
 _FINE_TUNING_LR = 0.0015
+_OF_THE_MACHINE = ("device", "bfloat16", "cache_gb", "precision")
+_NOMINAL = (416, 416)
 
 
 @dataclass(frozen=True)
@@ -30,84 +39,130 @@ class Start:
     baseline: bool = False  # whether the starting weights already know the task
 
 
-def _fresh(name: str, classes: tuple[str, ...], settings: Settings) -> tuple[nn.Module, Card]:
-    assert settings.size
-    card = new_card(name, classes, settings.size)
-    source = variant(name).pretrained
-    origin = f"{source.repository} ({source.credit})" if settings.pretrained else "random"
-    torch.manual_seed(settings.seed)
-    return build(card, settings.pretrained), replace(card, trained_on={"starting_weights": origin})
-
-
-def inherit(
-    parent: nn.Module, old: Card, classes: tuple[str, ...], settings: Settings
-) -> tuple[nn.Module, Card]:
-    """The parent's weights in a network for `classes`. Classes that both have keep what was learned."""
-    assert settings.size
-    origin = f"a {old.network} trained on {old.trained_on['data']}, from {old.trained_on['starting_weights']}"
-    card = replace(
-        old, classes=classes, size=settings.size, scores={}, trained_on={"starting_weights": origin}
-    )
-    torch.manual_seed(settings.seed)
-    net = build(card)
-    shared = [name for name in classes if name in old.classes]
+def inherit(net: Network, card: Card, parent: Network, old: Card) -> None:
+    """Copies the parent's weights. Classes that both have keep what was learned."""
+    lead = 0 if card.task == "segment" else coding_of(card).lead
+    shared = [name for name in card.classes if name in old.classes]
     new_rows, old_rows = (
-        [*range(BOX_CHANNELS), *(BOX_CHANNELS + names.index(name) for name in shared)]
-        for names in (classes, old.classes)
+        [*range(lead), *(lead + names.index(name) for name in shared)]
+        for names in (card.classes, old.classes)
     )
     learned = parent.state_dict()
     for name, value in net.state_dict().items():
         if name.startswith("outputs."):
-            value[new_rows] = learned[name][old_rows]
+            groups = value.unflatten(0, (-1, lead + len(card.classes)))
+            groups[:, new_rows] = learned[name].unflatten(0, (len(groups), -1))[:, old_rows]
         else:
             value.copy_(learned[name])
-    return net, card
 
 
-def begin(dataset: Dataset, model: str | None, settings: Settings) -> Start:
-    """A new run, with every setting that the user left open filled in."""
-    model, classes, samples = model or DEFAULT, dataset.classes, dataset.split("train")
-    if not (settings.minutes or settings.epochs):
-        settings = settings.model_copy(update=_DEFAULT_LENGTH)
-    related = False
-    if model in VARIANTS:
-        settings = fit_to_data(settings, samples)
-        net, card = _fresh(model, classes, settings)
-    elif Path(model).exists():
+def _defaults(card: Card, asked: Settings, teacher: Teacher | None, related: bool) -> dict[str, Any]:
+    """What suits this network and this start, for the settings that the user left open."""
+    chosen = variant(card.network)
+    defaults = {"best_by": main_score(card.task), **chosen.settings}
+    if not (asked.minutes or asked.epochs):
+        defaults |= _DEFAULT_LENGTH
+    if not (chosen.pretrained and asked.pretrained):
+        defaults |= {"backbone_lr_ratio": 1.0, "pretrained": False}
+    if teacher:
+        defaults["size"] = teacher.card.size
+    return defaults | ({"size": card.size, "lr": _FINE_TUNING_LR} if related else {})
+
+
+def _fitted(
+    card: Card, dataset: Dataset, asked: Settings, teacher: Teacher | None, related: bool
+) -> tuple[Card, Settings]:
+    """The card and settings, with all that depends on the data filled in."""
+    samples = dataset.split("train")
+    settings = asked.model_copy(
+        update=_defaults(card, asked, teacher, related) | asked.model_dump(exclude_unset=True)
+    )
+    if settings.best_by not in HEADLINES[card.task]:
+        raise unknown("score for best_by", str(settings.best_by), HEADLINES[card.task])
+    gflops = sum(
+        cost(replace(one, size=_NOMINAL))["gflops"] * share
+        for one, share in [(card, 1), *([(teacher.card, 1 / 3)] if teacher else [])]
+    )
+    settings = fit_to_data(settings, samples, card.task, gflops / math.prod(_NOMINAL))
+    assert settings.size
+    anchors = card.anchors
+    if anchors and not related:
+        # With its teacher's anchors, a student learns from it row by row.
+        taught = teacher and teacher.card.size == settings.size and teacher.card.anchors
+        anchors = taught or fit_anchors(
+            object_sides(samples, settings.size), len(anchors), max(settings.scale, 0.3)
+        )
+    return replace(card, size=settings.size, anchors=anchors, scores={}), settings
+
+
+def begin(
+    dataset: Dataset, model: str, asked: Settings, teacher: Teacher | None = None, **facts: Any
+) -> Start:
+    """A new run of the network or the earlier run `model`. `facts` go in its card."""
+    classes, parent, related = dataset.classes, None, False
+    if chosen := lookup(model):
+        old = new_card(model, classes, _NOMINAL)
+        if "grey" in old.layers:
+            old = replace(old, layers=old.layers | {"grey": all(sample.grey for sample in dataset.samples)})
+        source = chosen.pretrained if asked.pretrained else None
+        origin = f"{source.repository} ({source.credit})" if source else "random"
+    else:
         parent, old = read_net(find_weights(model))
+        origin = (
+            f"a {old.network} trained on {old.trained_on['data']}, from {old.trained_on['starting_weights']}"
+        )
         if related := bool(set(classes) & set(old.classes)):
             # Old classes keep their ids, on which programs that use the model may depend.
-            classes = tuple(dict.fromkeys(old.classes + classes))
-            gentler = {"size": old.size, "lr": _FINE_TUNING_LR}
-            settings = settings.model_copy(update=gentler | settings.model_dump(exclude_unset=True))
-            counts = dataset.counts("train")
+            classes, counts = tuple(dict.fromkeys(old.classes + classes)), dataset.counts("train")
             if absent := [name for name in old.classes if not counts.get(name)]:
                 say(f"The data has no {', '.join(absent)}, so the model will unlearn them.")
-        settings = fit_to_data(settings, samples)
-        net, card = inherit(parent, old, classes, settings)
-    else:
-        raise unknown("network or run folder", model, VARIANTS)
-    facts = {"data": dataset.root.name, "images": len(samples), "digest": dataset.digest()}
-    card = replace(card, trained_on=facts | card.trained_on | {"settings": settings.model_dump(mode="json")})
-    return Start(Learner(net, card, settings), Standing(), related)
+    if teacher:
+        teacher.require_suited(old.task, classes)
+    card, settings = _fitted(replace(old, classes=classes), dataset, asked, teacher, related)
+
+    torch.manual_seed(settings.seed)
+    net = build(card, pretrained=parent is None and settings.pretrained)
+    if parent:
+        inherit(net, card, parent, old)
+    trained_on = {
+        "data": dataset.root.name,
+        "images": len(dataset.split("train")),
+        "digest": dataset.digest(),
+        "starting_weights": origin,
+        **facts,
+        **({"teacher": _record(teacher, dataset, settings)} if teacher else {}),
+        "settings": settings.model_dump(mode="json"),
+    }
+    return Start(Learner(net, replace(card, trained_on=trained_on), settings, teacher), Standing(), related)
 
 
-def take_up(run: Run, dataset: Dataset, model: str | None, asked: Settings) -> Start:
+def _record(teacher: Teacher, dataset: Dataset, settings: Settings) -> dict[str, Any]:
+    """Which teacher it is, and its scores on the pictures that its student will be scored on."""
+    scorer = validation(dataset, settings.model_dump())
+    scores = scorer(Model(TorchEngine(teacher.net, teacher.card))).headline
+    return {"network": teacher.card.network, "digest": teacher.digest, "scores": scores}
+
+
+def take_up(
+    run: Run, dataset: Dataset, model: str | None, asked: Settings, teacher: Teacher | None = None
+) -> Start:
     """A run from its checkpoint. It goes on as it began, so only settings of the machine may change."""
     tensors, card, standing = read_checkpoint(run.checkpoint)
     settings = parse_settings(card.trained_on["settings"])
     cure = f"To train it further in another way, use --model {run.folder} with a new --out."
     changes = {name: getattr(asked, name) for name in asked.model_fields_set}
     for name, value in changes.items():
-        if value != getattr(settings, name) and name not in ("device", "bfloat16", "cache_gb", "precision"):
+        if value != getattr(settings, name) and name not in _OF_THE_MACHINE:
             raise VedetteError(
                 f"{run.folder} began with {name}={getattr(settings, name)}, not {value}. {cure}"
             )
-    if model in VARIANTS and model != card.network:
+    if model and lookup(model) and model != card.network:
         raise VedetteError(f"{run.folder} trains a {card.network}, not a {model}.")
     if dataset.digest() != card.trained_on["digest"] or not set(dataset.classes) <= set(card.classes):
         raise VedetteError(f"The training data is not what {run.folder} began with. {cure}")
-    learner = Learner(build(card), card, settings.model_copy(update=changes))
+    if card.trained_on.get("teacher", {}).get("digest") != (teacher and teacher.digest):
+        raise VedetteError(f"The teacher is not the one that {run.folder} began with. {cure}")
+    learner = Learner(build(card), card, settings.model_copy(update=changes), teacher)
     learner.restore(tensors)
     say(f"Resuming at {standing.done:.0%}.")
     return Start(learner, standing)

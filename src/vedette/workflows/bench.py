@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from vedette.core import decode
+from vedette.core.decode import decode
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
 from vedette.core.letterbox import PAD, pad
@@ -46,11 +46,10 @@ def _later_stages(model: Model, items: Iterator[Item]) -> dict[str, float]:
         marks.append(time.perf_counter())
         output = model.engine.run(image, shared=True)
         marks.append(time.perf_counter())
-        decode.detections(output, card, size, card.confidence)
+        decode(output, card, size, card.confidence)
         rows.append(np.diff([*marks, time.perf_counter()]) * 1000)
-    return dict(
-        zip(("resize", "network", "boxes"), map(statistics.median, zip(*rows, strict=True)), strict=True)
-    )
+    names = "resize", "network", "mask" if card.task == "segment" else "boxes"
+    return dict(zip(names, map(statistics.median, zip(*rows, strict=True)), strict=True))
 
 
 def _pipeline(model: Model, source: PathLike) -> dict[str, Any]:

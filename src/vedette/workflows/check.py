@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from vedette.core.errors import unknown
 from vedette.core.files import PathLike, require_outside
+from vedette.core.tasks import TASKS
 from vedette.data.dataset import Dataset, Problem, Sample
 from vedette.data.read import read_dataset
 from vedette.data.splits import leaks
-from vedette.media.draw import class_colour, contact_sheet, draw_boxes
+from vedette.media.draw import class_colour, contact_sheet, draw_boxes, overlay
 from vedette.media.images import read_preview, write_image
 
 _CELL = (384, 384)
@@ -31,7 +33,7 @@ def _split_problems(dataset: Dataset) -> list[Problem]:
     if "train" in dataset.splits:
         trained = dataset.counts("train")
         unseen = [label for label, count in dataset.counts().items() if count and not trained[label]]
-        problems += [Problem(".", f"class {label!r} has no boxes in train") for label in unseen]
+        problems += [Problem(".", f"class {label!r} has no labels in train") for label in unseen]
     return problems
 
 
@@ -48,23 +50,29 @@ def _sheet(dataset: Dataset) -> np.ndarray:
     cells = []
     for sample in chosen:
         cell = read_preview(sample.source, _CELL)
+        cells.append(cell)
+        if dataset.task == "segment" and sample.mask:
+            overlay(cell, sample.mask.read(), dataset.classes)
+            continue
         ids = sample.class_ids.tolist()
         # In a crowded picture, a tag on every box would hide the objects.
         texts = [dataset.classes[i] if len(ids) <= 8 or ids.index(i) == n else "" for n, i in enumerate(ids)]
         draw_boxes(cell, sample.xyxy * cell.shape[1] / sample.size[0], texts, [class_colour(i) for i in ids])
-        cells.append(cell)
     return contact_sheet(cells, (max(c.shape[1] for c in cells), max(c.shape[0] for c in cells)), columns=4)
 
 
-def check(data: PathLike, *, out: PathLike | None = None) -> dict[str, Any]:
+def check(data: PathLike, *, task: str | None = None, out: PathLike | None = None) -> dict[str, Any]:
     """Reads a data set and draws `labels.jpg`, a contact sheet, in `out` (by default a temporary folder)."""
-    dataset = read_dataset(data)
+    if task not in (None, *TASKS):
+        raise unknown("task", str(task), TASKS)
+    dataset = read_dataset(data, task)
     if out is not None:
         require_outside(Path(out), dataset.root)
     sheet = Path(out or tempfile.mkdtemp(prefix="vedette-")) / "labels.jpg"
     write_image(sheet, _sheet(dataset))
     return {
         "format": dataset.format,
+        "task": dataset.task,
         "images": len(dataset.samples),
         "classes": dataset.counts(),
         "splits": {split: len(samples) for split, samples in dataset.splits.items()},

@@ -18,7 +18,7 @@ def convert(data: PathLike, *, to: str, out: PathLike) -> dict[str, Any]:
     if to not in WRITERS:
         raise unknown("format", to, WRITERS)
     require_empty(folder)
-    dataset = read_and_tell(data)
+    dataset = read_and_tell(data, "segment" if to == "masks" else "detect")
     require_outside(folder, dataset.root)
     if to != "coco" and (crowds := sum(sample.crowd.sum() for sample in dataset.samples)):
         say(f"Only COCO has crowd regions, so {crowds} of them become ordinary boxes.")

@@ -5,13 +5,14 @@ from typing import Any
 
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike, require_outside
-from vedette.core.progress import say
+from vedette.core.progress import progress, say
 from vedette.data.formats.coco import read_results
+from vedette.data.views import CONDITIONS
 from vedette.metrics.detection import evaluate
 from vedette.metrics.scorer import Scorer
 from vedette.runtime.model import Model
 from vedette.workflows.load import load
-from vedette.workflows.reading import read_and_tell, require_shared_class
+from vedette.workflows.reading import read_and_tell, read_for
 
 
 def eval(
@@ -22,13 +23,14 @@ def eval(
     predictions: PathLike | None = None,
     conf: float | None = None,
     max_detections: int = 100,
+    robustness: bool = False,
     out: PathLike | None = None,
     engine: str = "auto",
 ) -> dict[str, Any]:
     """Scores `model`, or the COCO results in `predictions`. With `out`, also writes `eval.html` there.
 
     Precision, recall and F1 are at `conf`: by default the model's working threshold, or for `predictions`
-    the threshold with the best F1.
+    the threshold with the best F1. `robustness` scores the model again under simulated conditions.
     """
     if predictions and data is None and not isinstance(model, Model):
         model, data = None, model
@@ -41,7 +43,11 @@ def eval(
         say(f"Scoring {predictions}; the model is not used.")
     elif model:
         loaded = model if isinstance(model, Model) else load(model, engine=engine)
-    dataset = read_and_tell(data)
+    if robustness and not loaded:
+        raise VedetteError(
+            "--robustness runs a model on altered pictures, so it cannot go with --predictions."
+        )
+    dataset = read_for(loaded.card, data) if loaded else read_and_tell(data, "detect")
     samples = dataset.split(split)
     if out is not None:
         require_outside(Path(out), dataset.root)
@@ -52,15 +58,24 @@ def eval(
         )
 
     if loaded:
-        require_shared_class(loaded.card, dataset)
         conf = loaded.card.confidence if conf is None else conf
-        evaluation = Scorer(samples, dataset.classes)(loaded, conf, max_detections)
+        evaluation = Scorer(samples, dataset.classes, conf)(loaded, max_detections)
     else:
         found = read_results(Path(predictions or ""), dataset, split)
         evaluation = evaluate(samples, found, dataset.classes, conf, max_detections)
 
     confusion = {"labels": [*evaluation.classes, "background"], "matrix": evaluation.confusion.tolist()}
-    result = {"split": split, **evaluation.summary, "confusion": confusion}
+    result = {"task": evaluation.task, "split": split, **evaluation.summary, "confusion": confusion}
+    beside = {}
+    if robustness and loaded:
+        rows, conditions = {"unaltered": evaluation.headline}, CONDITIONS[evaluation.task]
+        with progress("Altering pictures") as update:
+            for name, alteration in conditions.items():
+                update((len(rows) - 1) / len(conditions), name)
+                rows[name] = Scorer(samples, dataset.classes, conf, alteration=alteration)(
+                    loaded, max_detections
+                ).headline
+        result["robustness"] = beside["Robustness under simulated conditions"] = rows
     if out is not None:
         from vedette.metrics.report import write_report  # matplotlib takes a while to load
 
@@ -68,7 +83,6 @@ def eval(
         scored = (
             f"{loaded.card.network} ({loaded.card.precision})" if loaded else Path(predictions or "").name
         )
-        write_report(
-            page, dataset.root.name, f"{scored} on {split}", evaluation, loaded.card if loaded else None
-        )
+        card = loaded.card if loaded else None
+        write_report(page, dataset.root.name, f"{scored} on {split}", evaluation, card, beside=beside)
     return result

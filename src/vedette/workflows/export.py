@@ -1,31 +1,17 @@
 """`export`: the deployable file of a run, with its own measured accuracy and speed."""
 
-import json
-import os
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from vedette.core import files
-from vedette.core.card import Card
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.files import PathLike
 from vedette.core.progress import say
 from vedette.core.run import Run, find_weights
-from vedette.data.dataset import Dataset, spread
-from vedette.metrics.scorer import Scorer
+from vedette.data.dataset import Dataset
+from vedette.metrics.scorer import Scorer, validation
 from vedette.workflows.extras import require_training
-from vedette.workflows.reading import read_and_tell, require_shared_class
-
-
-def validation(dataset: Dataset, card: Card) -> Scorer:
-    """What training and export score on. A set too small to split can only be scored on itself."""
-    samples = dataset.splits.get("val") or dataset.split("train")
-    return Scorer(spread(samples, card.trained_on["settings"]["val_images"]), dataset.classes, keep=True)
-
-
-def note_data(run: Run, data: PathLike) -> None:
-    """Remembers where the data is. The card gets only its name, since models travel."""
-    files.write(run.notes, json.dumps({"format": 1, "data": os.fspath(Path(data).absolute())}).encode())
+from vedette.workflows.load import load
+from vedette.workflows.reading import read_for
 
 
 def export_and_report(run: Run, dataset: Dataset, scorer: Scorer, precision: str) -> dict[str, Any]:
@@ -38,18 +24,30 @@ def export_and_report(run: Run, dataset: Dataset, scorer: Scorer, precision: str
     history = read_checkpoint(run.checkpoint)[2].history if run.checkpoint.exists() else []
     split = "val" if "val" in dataset.splits else "train (there is no val)"
     subject = f"The exported {card.network} ({card.precision}) on the {split} split of {dataset.root.name}"
-    write_report(run.report, run.folder.resolve().name, subject, evaluation, card, history)
+    further, beside = {}, {}
+    if teacher := card.trained_on.get("teacher"):
+        further["teacher"] = {"network": teacher["network"], "scores": teacher["scores"]}
+        rows = {f"teacher, {teacher['network']}": teacher["scores"], f"student, {card.network}": card.scores}
+        beside["Beside its teacher"] = rows
+    if "recipe" in card.trained_on and "test" in dataset.splits:  # the papers report on it
+        further["test"] = Scorer(dataset.split("test"), dataset.classes, card.confidence)(
+            load(run.onnx)
+        ).summary
+        beside["On the test split"] = {f"{further['test']['images']} images": further["test"]}
+    write_report(run.report, run.folder.resolve().name, subject, evaluation, card, history, beside)
     return {
         "run": str(run.folder),
         "model": str(run.onnx),
         "report": str(run.report),
         "network": card.network,
+        "task": card.task,
         "classes": list(card.classes),
         "size": list(card.size),
         "precision": card.precision,
         "confidence": card.confidence,
         "scores": card.scores,
         "export": card.export,
+        **further,
     }
 
 
@@ -60,18 +58,16 @@ def export(run: PathLike, *, precision: str = "auto", data: PathLike | None = No
     if weights != folder.weights:
         raise VedetteError(f"Give the run folder {folder.folder}: export takes its {folder.weights.name}.")
     require_training("Exporting")
-    from vedette.exporting.choose import PRECISIONS
     from vedette.nets.store import read_tensors
+    from vedette.training.settings import Precision
 
-    if precision not in PRECISIONS:
-        raise unknown("precision", precision, PRECISIONS)
-    if data is None and folder.notes.exists():
-        data = json.loads(folder.notes.read_bytes())["data"]
+    if precision not in get_args(Precision):
+        raise unknown("precision", precision, get_args(Precision))
+    data = data or folder.place("data")
     if data is None or not Path(data).exists():
         raise VedetteError(
             f"Export scores the model on its data, which is not at {data}. Give it with --data."
         )
-    dataset = read_and_tell(data)
     card = read_tensors(weights)[1]
-    require_shared_class(card, dataset)
-    return export_and_report(folder, dataset, validation(dataset, card), precision)
+    dataset = read_for(card, data)
+    return export_and_report(folder, dataset, validation(dataset, card.trained_on["settings"]), precision)

@@ -15,21 +15,10 @@ def models(*, classes: int = 80) -> list[dict[str, Any]]:
     if not 1 <= classes <= 10_000:
         raise VedetteError(f"--classes runs from 1 to 10000, so {classes} will not do.")
     require_training("Building the networks")
-    from vedette.nets.variants import VARIANTS, build, gflops, new_card
+    from vedette.nets.variants import VARIANTS, cost, new_card
 
-    rows = []
-    for name, variant in VARIANTS.items():
-        net = build(new_card(name, tuple(map(str, range(classes))), _SIZE))
-        parameters = sum(weight.numel() for weight in net.parameters())
-        rows.append(
-            {
-                "name": name,
-                "task": variant.task,
-                "parameters": parameters,
-                "gflops": round(gflops(net, _SIZE), 2),
-            }
-        )
-    return rows
+    cards = (new_card(name, tuple(map(str, range(classes))), _SIZE) for name in VARIANTS)
+    return [{"name": card.network, "task": card.task, **cost(card)} for card in cards]
 
 
 def weights(*, out: PathLike) -> list[str]:
@@ -38,4 +27,4 @@ def weights(*, out: PathLike) -> list[str]:
     from vedette.nets.variants import VARIANTS
 
     sources = dict.fromkeys(variant.pretrained for variant in VARIANTS.values())
-    return [str(source.copy_to(Path(out))) for source in sources]
+    return [str(source.copy_to(Path(out))) for source in sources if source]

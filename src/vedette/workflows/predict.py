@@ -1,61 +1,15 @@
-"""`predict`: detections for images, folders, videos and arrays, and annotated copies of them."""
+"""`predict`: detections or masks for images, folders, videos and arrays."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike, claim, require_outside
-from vedette.media.draw import annotate
-from vedette.media.images import write_image
-from vedette.media.planes import Planes
+from vedette.core.files import PathLike
 from vedette.runtime.model import Model, Result
 from vedette.runtime.sources import Source
+from vedette.workflows.features import feature_drawer
 from vedette.workflows.load import load
-
-
-def _protect(sources: Sequence[Source], out: Path) -> None:
-    """Annotated copies take their sources' names, so they must never land among them."""
-    for source in sources:
-        if isinstance(source, list | tuple):
-            _protect(source, out)
-        elif isinstance(source, str | Path):
-            if Path(source).is_dir():
-                require_outside(out, Path(source))
-            elif out.resolve() in (Path(source).parent.resolve(), Path(source).resolve().parent):
-                raise VedetteError(
-                    f"{out} holds {source}, which its copy could replace. Choose another --out."
-                )
-
-
-def _saving(results: Iterator[Result], out: Path) -> Iterator[Result]:
-    taken: set[str] = set()
-    add: Callable[[Planes, float], None]
-    fault: BaseException | None = None
-    with ExitStack() as video:
-        try:
-            for result in results:
-                if result.frame == 0:
-                    video.close()
-                    source = Path(result.source)
-                    stem = claim(source.stem, taken)
-                if result.rate is None:
-                    suffix = source.suffix if source.suffix.lower() in (".jpg", ".jpeg") else ".png"
-                    annotate(image := result.picture.rgb().copy(), result.detections)
-                    write_image(out / f"{stem}{suffix}", image)
-                else:
-                    if result.frame == 0:
-                        from vedette.media.video_writer import write_video  # FFmpeg takes a while to load
-
-                        add = video.enter_context(write_video(out / f"{stem}.mp4", result.rate))
-                    annotate(planes := result.picture.planes(), result.detections)
-                    add(planes, result.time)
-                yield replace(result, picture=None)
-        except (VedetteError, KeyboardInterrupt, GeneratorExit) as error:
-            fault = error  # held back, so that the video so far is finished and kept
-    if fault:
-        raise fault
+from vedette.workflows.saving import protect, saving
 
 
 def results(
@@ -65,13 +19,19 @@ def results(
     out: PathLike | None = None,
     engine: str = "auto",
     exact: bool = False,
+    features: bool = False,
 ) -> Iterator[Result]:
     """`predict`, a result at a time."""
+    drawer = None
+    if features:
+        if out is None or isinstance(model, Model):
+            raise VedetteError("--features needs a run folder as the model, and --out DIR for its pictures.")
+        drawer = feature_drawer(model)
     loaded = model if isinstance(model, Model) else load(model, engine=engine)
     if out is None:
         return loaded.stream(*sources, conf=conf, exact=exact)
-    _protect(sources, Path(out))
-    return _saving(loaded.stream(*sources, conf=conf, keep=True), Path(out))
+    protect(sources, Path(out))
+    return saving(loaded.stream(*sources, conf=conf, keep=True), Path(out), drawer)
 
 
 def predict(
@@ -81,6 +41,11 @@ def predict(
     out: PathLike | None = None,
     engine: str = "auto",
     exact: bool = False,
+    features: bool = False,
 ) -> list[Result]:
-    """A result per image or frame. With `out`, also writes annotated pictures and videos there."""
-    return list(results(model, sources, conf, out, engine, exact))
+    """A result per image or frame.
+
+    With `out`, also writes annotated pictures and videos there, a segmenter's masks and, with `features`,
+    the network's feature and attention maps.
+    """
+    return list(results(model, sources, conf, out, engine, exact, features))

@@ -1,18 +1,30 @@
 """Reading a data set for a verb that goes on to use it."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
 from vedette.core.card import Card
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
 from vedette.core.progress import say
 from vedette.data.dataset import Dataset
+from vedette.data.legend import FOREGROUND
 from vedette.data.read import read_dataset
 
 _SHOWN = 10
 
 
-def read_and_tell(data: PathLike) -> Dataset:
+def shares_of(settings: Mapping[str, Any]) -> dict[str, float]:
+    """The settings that say how much is held out of a set with no splits of its own."""
+    return {name: settings[name] for name in ("val_share", "test_share") if name in settings}
+
+
+def read_and_tell(data: PathLike, task: str | None = None, **shares: float) -> Dataset:
     """Reads a data set and says what was wrong with it, so that nothing is left out in silence."""
-    dataset = read_dataset(data)
+    dataset = read_dataset(data, task, **shares)
+    if dataset.format == "masks" and dataset.task == "detect":
+        say("The set has masks and no boxes, so each connected region gives a box.")
     for problem in dataset.problems[:_SHOWN]:
         say(f"Problem: {problem.file}: {problem.message}")
     if len(dataset.problems) > _SHOWN:
@@ -20,9 +32,19 @@ def read_and_tell(data: PathLike) -> Dataset:
     return dataset
 
 
-def require_shared_class(card: Card, dataset: Dataset) -> None:
+def read_for(card: Card, data: PathLike) -> Dataset:
+    """The labels to score a model on, split as they were for its training."""
+    dataset = read_and_tell(data, card.task, **shares_of(card.trained_on.get("settings", {})))
+    # Binary masks do not name their class, so it is whichever a binary segmenter finds.
+    if (
+        card.task == "segment"
+        and len(card.classes) == len(dataset.classes) == 1
+        and FOREGROUND in card.classes + dataset.classes
+    ):
+        return replace(dataset, classes=card.classes)
     if not set(dataset.classes) & set(card.classes):
         raise VedetteError(
             f"The model finds {', '.join(card.classes)}, but {dataset.root} labels "
             f"{', '.join(dataset.classes) or 'nothing'}. Classes are matched by name."
         )
+    return dataset

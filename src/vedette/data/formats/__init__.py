@@ -1,8 +1,9 @@
 """A reader, and where it makes sense a writer, per label format."""
 
-from vedette.data.formats import coco, labelme, voc, yolo
+from vedette.data.formats import coco, labelme, masks, voc, yolo
 
 # A reader has `find(folder)`, which lists its label files, and `read(folder, those files)`. Where a
 # folder is labelled equally in several formats, the first of them here is read.
-READERS = {"coco": coco, "voc": voc, "labelme": labelme, "yolo": yolo}
-WRITERS = {"coco": coco.write, "yolo": yolo.write, "voc": voc.write}
+BOX_READERS = {"coco": coco, "voc": voc, "labelme": labelme, "yolo": yolo}
+MASK_READERS = {"masks": masks, "labelme": labelme}
+WRITERS = {"coco": coco.write, "yolo": yolo.write, "voc": voc.write, "masks": masks.write}

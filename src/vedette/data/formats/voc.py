@@ -5,7 +5,8 @@ from pathlib import Path
 from lxml import etree
 
 from vedette.data.dataset import Dataset
-from vedette.data.folder import Box, Entry, Folder, Labels, class_name, read_lines, split_named
+from vedette.data.description import listed_stems
+from vedette.data.folder import Box, Entry, Folder, Labels, class_name
 from vedette.data.formats.copying import copy_images
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -21,23 +22,9 @@ def _text(element: etree._Element, path: str) -> str:
     return text
 
 
-def _listed_splits(folder: Folder) -> dict[str, set[str]]:
-    """The stems that `ImageSets/Main` puts in each split."""
-    lists = {
-        file: "trainval" if file.stem.lower() == "trainval" else split_named(file.stem)
-        for file in folder.ending(".txt")
-        # Lists such as `boat_train.txt` are per class, and say nothing about splits.
-        if file.parent.name.lower() in ("main", "imagesets") and file.stem.isalpha()
-    }
-    stems = {split: set(read_lines(file)) for file, split in lists.items() if split}
-    if "trainval" in stems:
-        stems.setdefault("train", stems.pop("trainval") - stems.get("val", set()))
-    return stems
-
-
 def read(folder: Folder, label_files: list[Path]) -> Labels:
     parser = etree.XMLParser(resolve_entities=False, no_network=True)
-    splits = _listed_splits(folder)
+    splits = listed_stems(folder, "main")
     pairs = folder.pair(label_files)
     paired = set(pairs.values())
     entries = []

@@ -1,14 +1,13 @@
 """YOLO: a text file per image, rows of class and normalised centre and size (or polygon corners)."""
 
-import os
 import re
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from pathlib import Path
 
 import yaml
 
 from vedette.core.errors import VedetteError
 from vedette.data.dataset import SPLITS, Dataset
+from vedette.data.description import describe, listed_splits
 from vedette.data.folder import (
     CLASS_LISTS,
     Box,
@@ -16,8 +15,6 @@ from vedette.data.folder import (
     Folder,
     Labels,
     bounds,
-    class_name,
-    read_lines,
     split_named,
 )
 from vedette.data.formats.copying import copy_images
@@ -35,79 +32,6 @@ def find(folder: Folder) -> list[Path]:
     pairs = folder.pair(texts)
     places = {file.parent for file in texts if pairs[file]}
     return [file for file in texts if pairs[file] or (file.parent in places and not split_named(file.stem))]
-
-
-def _description(folder: Folder) -> tuple[Path | None, dict[str, Any]]:
-    """The set's data.yaml, under whatever name, and its contents."""
-    found = {}
-    for file in [folder.chosen] if folder.chosen else folder.ending(".yaml", ".yml"):
-        expected = file == folder.chosen or file.stem.lower() in ("data", "dataset")
-        try:
-            # BaseLoader builds only text, so classes named `no` or `010` keep their names.
-            content = yaml.load(file.read_bytes(), yaml.BaseLoader)
-        except yaml.YAMLError as error:
-            if expected:
-                raise VedetteError(f"{file} is not valid YAML: {error}") from error
-            continue
-        if isinstance(content, dict) and (expected or "names" in map(str.lower, content)):
-            found[file] = {key.lower(): value for key, value in content.items()}
-    ranked = sorted(found, key=lambda file: (len(file.parts), file.stem.lower() != "data"))
-    if len(ranked) > 1 and len(ranked[0].parts) == len(ranked[1].parts):
-        rivals = [found[file].get("names") for file in ranked[:2]]
-        if rivals[0] != rivals[1]:
-            raise VedetteError(
-                f"{ranked[0]} and {ranked[1]} name different classes. Give one of them as DATA."
-            )
-    return (ranked[0], found[ranked[0]]) if ranked else (None, {})
-
-
-def _names(file: Path | None, names: Any) -> dict[int, str]:
-    try:
-        pairs = enumerate(names) if isinstance(names, list) else names.items()
-        return dict(sorted((int(index), class_name(name.strip())) for index, name in pairs))
-    except (AttributeError, ValueError) as error:
-        raise VedetteError(
-            f"{file}: `names` must be a list of class names, or a map from ids to them."
-        ) from error
-
-
-def _locate(written: str, bases: list[Path]) -> Path | None:
-    """A path from a data.yaml. Sets get moved, so leading folders are dropped until the rest exists."""
-    parts = PureWindowsPath(written).parts
-    if Path(written).is_absolute() and Path(written).exists() and Path(written).is_relative_to(bases[0]):
-        return Path(written)
-    tails = [parts[start:] for start in range(len(parts)) if not {"..", "\\"} & set(parts[start:])] or [()]
-    inside = (base.joinpath(*tail) for tail in tails for base in bases)
-    return next((path for path in inside if path.exists()), None)
-
-
-def _listed_splits(folder: Folder, file: Path, description: dict[str, Any]) -> dict[Path, list[str]]:
-    """The splits that the data.yaml puts each image in."""
-    bases = [file.parent]
-    if isinstance(path := description.get("path"), str) and (base := _locate(path, bases)):
-        bases.append(base)
-    splits: dict[Path, list[str]] = {}
-    for key, value in description.items():
-        if not (split := split_named(key)) or value in ("", "null", "~"):
-            continue
-        for written in map(str, value if isinstance(value, list) else [value]):
-            if (place := _locate(written, bases)) is None:
-                if split != "test" and (file.parent / written).exists():
-                    raise VedetteError(
-                        f"{file}: `{key}` lies outside {folder.root}. Give a folder that holds both."
-                    )
-                folder.report(file, f"`{key}` names {written}, which is not in this folder")
-                continue
-            if place.is_dir():
-                images = [image for image in folder.images if str(image).startswith(f"{place}{os.sep}")]
-            else:
-                listed = {line: folder.image_named(line, place) for line in read_lines(place) if line}
-                images = [image for image in listed.values() if image]
-                for line in (line for line, image in listed.items() if not image):
-                    folder.report(place, f"lists {line}, which is not in this folder")
-            for image in images:
-                splits.setdefault(image, []).append(split)
-    return splits
 
 
 def _rows(file: Path) -> list[tuple[int, list[float]]]:
@@ -134,13 +58,14 @@ def _rows(file: Path) -> list[tuple[int, list[float]]]:
 
 
 def read(folder: Folder, label_files: list[Path]) -> Labels:
-    yaml_file, description = _description(folder)
-    if "names" in description:
-        names_file, names = yaml_file, _names(yaml_file, description["names"])
+    description = describe(folder)
+    yaml_file = description.file
+    if "names" in description.fields:
+        names_file, names = yaml_file, description.names
     else:
         names_file, listed = folder.class_list()
         names = dict(enumerate(listed))
-    splits = _listed_splits(folder, yaml_file, description) if yaml_file else {}
+    splits = listed_splits(folder, description)
 
     pairs = folder.pair(label_files)
     rows = {}

@@ -19,7 +19,7 @@ class Engine(Protocol):
     card: Card
 
     def run(self, image: np.ndarray, shared: bool = False) -> np.ndarray:
-        """One letterboxed (h, w, 3) uint8 picture to its (cells, channels) float32 output. Thread-safe.
+        """One letterboxed (h, w, 3) uint8 picture to its float32 output. Thread-safe.
 
         `shared` means that other threads are busy too, so the call should keep to one core.
         """

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from vedette.nets.pretrained import load_into
+
 _LOUDEST = 3.0  # the most that a residual channel's batch norm may scale or shift
 
 
@@ -47,17 +49,15 @@ def _quieten(block: Any) -> None:
 
 
 class MobileNetV4(nn.Module):
-    """(batch, 3, h, w) RGB from 0 to 255, to features at strides 8, 16 and 32."""
+    """(batch, 3, h, w) RGB from 0 to 255, to features at strides 4, 8, 16 and 32."""
 
-    channels = (64, 96, 128)
+    channels = (32, 64, 96, 128)
 
     def __init__(self, blocks: Sequence[Sequence[int]], weights: dict[str, Tensor] | None = None) -> None:
         """`blocks` lists which of the six blocks to keep at stride 16, and which at stride 32."""
         super().__init__()
         whole: Any = timm.create_model("mobilenetv4_conv_small")
-        if weights:
-            # Dead channels hold denormal numbers, which a CPU multiplies very slowly.
-            whole.load_state_dict({name: value * (value.abs() > 1e-20) for name, value in weights.items()})
+        load_into(whole, weights)
         late = [
             nn.Sequential(*(stage[i] for i in kept))
             for stage, kept in zip(whole.blocks[2:4], blocks, strict=True)
@@ -71,4 +71,4 @@ class MobileNetV4(nn.Module):
         features = [self.stem(x)]
         for stage in self.stages:
             features.append(stage(features[-1]))
-        return features[1:]
+        return features

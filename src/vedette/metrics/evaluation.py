@@ -1,0 +1,49 @@
+"""What scoring gives for either task, and the counting that both share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vedette.data.dataset import Sample
+
+THRESHOLDS = np.arange(1, 100) / 100
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    task: str
+    samples: Sequence[Sample]
+    found: Callable[[int], Any]  # the Detections or Segmentation of a sample, at the working threshold
+    classes: tuple[str, ...]
+    summary: dict[str, Any]  # what `eval --json` prints
+    curves: dict[int, tuple[np.ndarray, np.ndarray]]  # recall and precision, per class that has labels
+    f1_curve: np.ndarray  # at each of THRESHOLDS
+    confusion: np.ndarray  # (classes + 1, classes + 1): true class by found class, background last
+    mistakes: np.ndarray  # (samples, 2): missed and false boxes or pixels
+
+    @property
+    def headline(self) -> dict[str, Any]:
+        return {key: value for key, value in self.summary.items() if not isinstance(value, dict)}
+
+
+def rates(right: Any, found: Any, labelled: Any) -> dict[str, Any]:
+    """Of counts, or of arrays of them."""
+    return {
+        "precision": right / np.maximum(found, 1),
+        "recall": right / np.maximum(labelled, 1),
+        "f1": 2 * right / np.maximum(found + labelled, 1),
+    }
+
+
+def rounded(scores: dict[str, Any]) -> dict[str, float]:
+    return {name: round(float(score), 6) for name, score in scores.items()}
+
+
+def working_threshold(f1_curve: np.ndarray) -> float:
+    """The middle of the thresholds with about the best F1, which carries over better than the peak."""
+    if not f1_curve.any():
+        return 0.25
+    good = THRESHOLDS[f1_curve >= 0.995 * f1_curve.max()]
+    return float(good[len(good) // 2])
