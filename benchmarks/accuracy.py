@@ -1,4 +1,4 @@
-"""Validation mAP of the exported model after a timed training with every default, and of a peer if asked."""
+"""Validation scores of the exported model after a timed training with every default, and of a peer if asked."""
 
 import argparse
 import json
@@ -7,12 +7,14 @@ from pathlib import Path
 
 from common import ours, peer
 
+from vedette.core.tasks import HEADLINES
+
 
 def show(name, scores, trained):
-    print(
-        f"{name}: mAP50 {100 * scores['map50']:.1f}, mAP50-95 {100 * scores['map50_95']:.1f}, "
-        f"F1 {100 * scores['f1']:.1f}; {trained.seconds:.0f} s and {trained.megabytes:.0f} MB in all"
+    figures = ", ".join(
+        f"{title} {100 * scores[key]:.1f}" for key, title in HEADLINES[scores["task"]].items()
     )
+    print(f"{name}: {figures}; {trained.seconds:.0f} s and {trained.megabytes:.0f} MB in all")
 
 
 def main():

@@ -11,8 +11,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-from common import ours, peer
+from common import ours, peer, peer_networks, table
 
 import vedette
 from vedette.core.letterbox import letterbox
@@ -23,43 +22,9 @@ from vedette.runtime.timing import race
 ROUNDS = 3
 
 
-def peer_networks(folder, picture):
-    """A call per peer network, engine and precision, each with its input already in place."""
-    import onnxruntime
-    import openvino
-
-    planes = np.ascontiguousarray(picture.transpose(2, 0, 1)[None] / np.float32(255))
-    core, jobs = openvino.Core(), {}
-    has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    for file in sorted(folder.glob("*_openvino_model/*.xml")):
-        for hint in ("f32", "bf16") if has_bf16 else ("f32",):
-            request = core.compile_model(
-                file, "CPU", {"INFERENCE_PRECISION_HINT": hint}
-            ).create_infer_request()
-            request.get_input_tensor().data[:] = planes
-            jobs[f"{file.stem} openvino {'int8+' * ('int8' in file.parent.name)}{hint}"] = partial(
-                request.infer, share_outputs=True
-            )
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # or it slows the next contestant
-    for file in sorted(folder.glob("*.onnx")):
-        session = onnxruntime.InferenceSession(file, options)
-        jobs[f"{file.stem} onnxruntime f32"] = partial(session.run, None, {"images": planes})
-    return jobs
-
-
 def our_rate(model, video):
     start = time.perf_counter()
     return len(vedette.predict(model, video)) / (time.perf_counter() - start)
-
-
-def table(title, figures, best):
-    """Prints the figures, ours first, and how ours compares with the best of the others."""
-    print(f"\n{title}")
-    for name, value in figures.items():
-        print(f"  {name:36} {value:8.2f}")
-    own, *others = figures.values()
-    print(f"  {'against the best peer':36} {own / max(others) if best is max else min(others) / own:8.2f}x")
 
 
 def main(run, video):

@@ -1,0 +1,51 @@
+"""Every network's validation score before and after a short run on real data.
+
+python benchmarks/variants.py BOXES MASKS RUNS [NAME...]
+"""
+
+import sys
+from pathlib import Path
+
+import vedette
+from vedette.core.tasks import HEADLINES
+from vedette.data.read import read_dataset
+from vedette.metrics.scorer import validation
+from vedette.nets.engine import TorchEngine
+from vedette.nets.variants import VARIANTS
+from vedette.runtime.model import Model
+from vedette.training.checkpoint import read_checkpoint
+from vedette.training.settings import Settings
+from vedette.training.start import begin
+
+MINUTES = {"unet": 3, "p2-unet": 1.25}  # 0.75 for the others
+SETTINGS = {"val_images": 40, "precision": "float"}
+
+
+def main(boxes, masks, runs, *names):
+    print("| Network | Score | Untrained | Trained | Minutes | Steps |")
+    for name in names or VARIANTS:
+        task = VARIANTS[name].task
+        data, score = (masks, "f1") if task == "segment" else (boxes, "map50")
+        settings = (
+            SETTINGS
+            | {"minutes": MINUTES.get(name, 0.75)}
+            | ({} if task == "segment" else {"val_images": 125})
+        )
+        dataset = read_dataset(data, task)
+        start = begin(dataset, name, Settings(**settings)).learner
+        before = validation(dataset, settings)(Model(TorchEngine(start.average, start.card))).summary[score]
+        after = vedette.train(data, model=name, set=settings, out=Path(runs) / name)["scores"][score]
+        steps = read_checkpoint(Path(runs) / name / "last.safetensors")[2].step
+        cells = (
+            f"`{name}`",
+            HEADLINES[task][score],
+            f"{100 * before:.1f}",
+            f"{100 * after:.1f}",
+            settings["minutes"],
+            steps,
+        )
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:]) if len(sys.argv) > 3 else sys.exit(__doc__)
