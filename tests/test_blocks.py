@@ -168,7 +168,7 @@ def test_a_separable_unet_keeps_only_its_first_and_last_convolutions_whole():
 @pytest.mark.parametrize(("stride", "size"), [(1, (7, 6)), (2, (8, 6)), (2, (7, 5))])
 def test_the_faster_depthwise_gradients_are_the_true_ones(stride, size):
     plain = nn.Conv2d(16, 16, 5, stride, 2, groups=16, bias=False)
-    avoid_slow_kernels(fast := copy.deepcopy(plain), pretrained=False)
+    avoid_slow_kernels(fast := copy.deepcopy(plain), fix_wide=False)
     x = torch.randn(2, 16, *size, requires_grad=True)
     true, found = (torch.autograd.grad(layer(x).square().sum(), [x, layer.weight]) for layer in (plain, fast))
     assert all(torch.allclose(a, b, atol=1e-3) for a, b in zip(true, found, strict=True))

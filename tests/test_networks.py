@@ -78,7 +78,7 @@ def test_saved_and_exported_copies_agree_with_torch(fitted, few, tmp_path):
     assert TorchEngine(*read_net(tmp_path / "m.safetensors")).run(picture) == pytest.approx(
         expected, abs=1e-3
     )
-    graph.save(graph.to_onnx(net, card.size), card, tmp_path / "m.onnx")
+    graph.save(plain := graph.to_onnx(net, card.size), card, tmp_path / "m.onnx")
     assert b".py" not in (tmp_path / "m.onnx").read_bytes()[:20_000]
     for name in engines.installed():
         engine = engines.open_engine(tmp_path / "m.onnx", name)
@@ -86,6 +86,16 @@ def test_saved_and_exported_copies_agree_with_torch(fitted, few, tmp_path):
         # OpenVINO computes in bfloat16 where the CPU has it.
         error = np.abs(engine.run(picture) - expected)
         assert error.mean() < 0.03 * expected.std() if name == "openvino" else error.max() < 1e-2
+    if card.network in (
+        "mhsa-yolo",
+        "a-yolov5s",
+        "ds-p4-unet",
+    ):  # between them, they have every kind of layer
+        rounded = graph.to_int8(plain, [picture, PICTURE], correct_bias=False)
+        graph.save(rounded, replace(card, precision="int8"), tmp_path / "int8.onnx")
+        for name in engines.installed():
+            output = engines.open_engine(tmp_path / "int8.onnx", name).run(picture)
+            assert np.corrcoef(output.ravel(), expected.ravel())[0, 1] > 0.9
 
 
 def test_fine_tuning_on_a_further_class_keeps_the_old_outputs(fitted):

@@ -11,6 +11,7 @@ import nncf
 import numpy as np
 import onnx
 import torch
+from nncf.quantization.advanced_parameters import QuantizationParameters
 from torch import nn
 
 from vedette.core import files
@@ -55,12 +56,18 @@ def to_int8(
 ) -> onnx.ModelProto:
     """Quantises, measuring the range of each layer on letterboxed pictures."""
     calibration = nncf.Dataset(pictures, lambda picture: {"image": picture[None]})
+    # A depthwise layer's input gets a scale per channel. ONNX Runtime fails on that if the layer has no bias.
+    unbiased = any(node.op_type == "Conv" and len(node.input) < 3 for node in graph.graph.node)
+    options = nncf.AdvancedQuantizationParameters(
+        disable_bias_correction=not correct_bias,
+        activations_quantization_params=QuantizationParameters(per_channel=False) if unbiased else None,
+    )
     with _quiet():
         quantised: onnx.ModelProto = nncf.quantize(
             onnx.ModelProto.FromString(graph.SerializeToString()),
             calibration,
             subset_size=len(pictures),
-            advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=not correct_bias),
+            advanced_parameters=options,
         )
     return quantised
 

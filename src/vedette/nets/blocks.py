@@ -15,6 +15,8 @@ class Network(nn.Module):
     come in groups that each end with one channel per class.
     """
 
+    spares_wide_kernels = False  # whether a CPU may leave its pretrained 5x5 kernels as they are
+
     def features(self, images: Tensor) -> dict[str, Tensor]:
         """The maps on the way down (`C3`) and those that outputs are made from (`N3`), by log2 of stride."""
         raise NotImplementedError

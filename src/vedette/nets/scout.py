@@ -20,6 +20,8 @@ def _output(width: int, classes: int) -> nn.Conv2d:
 
 
 class Scout(Network):
+    spares_wide_kernels = True
+
     def __init__(
         self,
         classes: int,

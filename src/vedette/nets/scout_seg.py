@@ -23,6 +23,8 @@ def _output(width: int, classes: int) -> nn.Conv2d:
 class ScoutSeg(Network):
     """To (batch, classes, h, w) log odds against background."""
 
+    spares_wide_kernels = True
+
     def __init__(
         self,
         classes: int,
@@ -37,15 +39,16 @@ class ScoutSeg(Network):
         self.nodes = nn.ModuleList(
             conv(width, finer, 3) for width, finer in zip(widths, [widths[0], *widths], strict=False)
         )
+        self.context = nn.Sequential(*(conv(widths[-1], widths[-1], 3, stride) for stride in (2, 1, 1)))
         self.outputs = nn.ModuleList([_output(widths[0], classes)])
 
     def features(self, images: Tensor) -> dict[str, Tensor]:
         maps = {f"C{level}": c for level, c in enumerate(self.backbone(planes(images)), 2)}
         for level in (5, 4, 3, 2):
             x = self.laterals[level - 2](maps[f"C{level}"])
-            if level < 5:
-                x = x + interpolate(maps[f"N{level + 1}"], scale_factor=2.0)
-            maps[f"N{level}"] = self.nodes[level - 2](x)
+            # Only at stride 64 does the network see its largest regions whole.
+            coarser = maps[f"N{level + 1}"] if level < 5 else self.context(x)
+            maps[f"N{level}"] = self.nodes[level - 2](x + interpolate(coarser, x.shape[2:]))
         return maps
 
     def head(self, features: dict[str, Tensor]) -> Tensor:

@@ -67,7 +67,7 @@ VARIANTS = {
         MOBILENET_V4,
         (1,),
         "segment",
-        settings={"contrast": 0.8},
+        settings={"contrast": 0.8, "scale": 0.5, "lr": 0.002, "backbone_lr_ratio": 0.5},
     ),
     "unet": _unet(1),
     **{f"p{divisor}-unet": _unet(divisor) for divisor in (2, 4, 8, 16)},

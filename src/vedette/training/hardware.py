@@ -70,12 +70,12 @@ class _Depthwise(nn.Conv2d):
             return self._conv_forward(cast, weight, None).to(x.dtype)
 
 
-def avoid_slow_kernels(net: nn.Module, pretrained: bool) -> None:
+def avoid_slow_kernels(net: nn.Module, fix_wide: bool) -> None:
     """On a CPU, two depthwise gradients have no fast kernel, and would take half of every step."""
     for layer in net.modules():
         if type(layer) is nn.Conv2d and layer.groups > 1 and layer.bias is None:
             layer.__class__ = _Depthwise
-            if layer.kernel_size[0] > 3 and pretrained:  # learning these is not worth even the faster way
+            if layer.kernel_size[0] > 3 and fix_wide:
                 layer.requires_grad_(False)
 
 

@@ -36,7 +36,7 @@ class Learner:
         self.net = net.train()
         self.average = copy.deepcopy(net).eval()  # what is validated and kept
         if self.device.type == "cpu":
-            avoid_slow_kernels(net, settings.pretrained)
+            avoid_slow_kernels(net, fix_wide=settings.pretrained and net.spares_wide_kernels)
         named = chain(net.named_parameters(), self._adapters.named_parameters("adapters"))
         self._names = {weight: name for name, weight in named if weight.requires_grad}
         self._trained = list(self._names)

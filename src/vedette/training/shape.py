@@ -13,7 +13,7 @@ from vedette.training.settings import STEP, Settings
 SMALL_OBJECT = 20  # input pixels that nine objects in ten should measure
 FEWEST_PIXELS, MOST_PIXELS = 320 * 224, 1280 * 736
 _MOST_ENLARGED = 1.25  # enlarging adds no detail, but gives small objects more cells
-_SMALLEST_WINDOW = 160
+_SMALLEST_WINDOW, _SMALLEST_MASK_WINDOW = 160, 256
 _BATCH_PIXELS = 480_000
 _FEWEST_STEPS = 500  # a shorter run gets smaller batches, and so more steps
 _GFLOPS_PER_MINUTE = 12_000  # about what two cores get through
@@ -64,9 +64,8 @@ def input_size(samples: Sequence[Sample], task: str = "detect") -> Size:
 
 def window_size(samples: Sequence[Sample], size: Size, task: str) -> Size:
     """The crop to train on: room for the larger objects, so that few pixels are spent on background."""
-    wanted = np.maximum(2 * np.percentile(object_sides(samples, size), 90, axis=0), _SMALLEST_WINDOW)
-    if task == "segment":
-        wanted = np.maximum(wanted, 256)
+    least = _SMALLEST_MASK_WINDOW if task == "segment" else _SMALLEST_WINDOW
+    wanted = np.maximum(2 * np.percentile(object_sides(samples, size), 90, axis=0), least)
     width, height = np.minimum(np.round(wanted / STEP) * STEP, size).astype(int).tolist()
     return size if width * height > 0.6 * math.prod(size) else (width, height)
 
