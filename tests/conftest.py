@@ -1,20 +1,30 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+import harbour
 import pytest
+import rig
 import sets
 from huggingface_hub.constants import HF_HOME
 
 import vedette
-from vedette.workflows import harbour
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared is not here")
 # Random weights and a small input: enough to test the machinery in seconds, with no download.
 QUICK = {"pretrained": False, "size": "128x64", "batch": 4, "precision": "float"}
 QUICK_OPTIONS = [word for key, value in QUICK.items() for word in ("--set", f"{key}={value}")]
+
+
+def needs(*programs):
+    """Skips a test if one of its real parts is missing, except under .ci/run, where it must run."""
+    missing = [name for name in programs if not rig.program(name)]
+    return pytest.mark.skipif(
+        bool(missing) and not os.environ.get("VEDETTE_ALL_PARTS"), reason=f"{missing} is not installed"
+    )
 
 
 def command(*arguments):
@@ -84,3 +94,13 @@ def segmenter(blobs, tmp_path_factory):
     run = tmp_path_factory.mktemp("runs") / "segmenter"
     vedette.train(blobs, epochs=20, out=run, set={"precision": "int8"})
     return run
+
+
+@pytest.fixture(scope="session")
+def passage(tmp_path_factory):
+    """A ship crosses the middle at 6 s. A buoy shows from 2 s to 8 s, except from 4 s to 6 s."""
+
+    def picture(time):
+        return harbour.staged(time, ship=76 + 30 * time, buoy=100 if 2 <= time < 4 or 6 <= time < 8 else None)
+
+    return harbour.film(tmp_path_factory.mktemp("video") / "passage.mp4", 12.5, picture, rate=10)

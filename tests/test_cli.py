@@ -89,11 +89,26 @@ def test_the_demo_works_with_only_json_on_stdout_and_no_network(trained, tmp_pat
         for name, value in os.environ.items()
         if name in ("PATH", "HOME", "HF_HOME", "XDG_CACHE_HOME", "VEDETTE_WEIGHTS")
     }
-    arguments = [sys.executable, "-c", WATCHED, "network.log", "demo", "--minutes", "0.3", "--json"]
+    arguments = [
+        sys.executable,
+        "-c",
+        WATCHED,
+        "network.log",
+        "demo",
+        "--minutes",
+        "0.3",
+        "--seconds",
+        "10",
+        "--json",
+    ]
     done = subprocess.run(arguments, cwd=tmp_path, env=kept, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
-    assert result["simulated"] and result["frames"] == 150 and (tmp_path / result["video"]).is_file()
+    assert (
+        result["simulated"]
+        and result["caught"] == result["incidents"] == 1
+        and (tmp_path / result["site"]).is_file()
+    )
     assert (tmp_path / "network.log").read_text() == ""
 
 

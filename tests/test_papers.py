@@ -89,6 +89,8 @@ def test_the_guard_plate_recipe_trains_a_teacher_and_distils_across_interruption
     assert not (tmp_path / "last.safetensors").exists()
     with pytest.raises(VedetteError, match="already holds a run"):
         vedette.train(**options)
+    with pytest.raises(VedetteError, match="with its --recipe"):
+        vedette.train(tiny, out=tmp_path, resume=True)
     result = vedette.train(**options, resume=True)
     (weights, student, _), teacher = (
         read_tensors(tmp_path / "model.safetensors"),
@@ -102,7 +104,7 @@ def test_the_guard_plate_recipe_trains_a_teacher_and_distils_across_interruption
     assert weights.keys() == build(student).state_dict().keys()  # the adapters are gone
     assert (
         result["teacher"]["scores"] == teacher.scores
-        and "Beside its teacher" in (tmp_path / "report.html").read_text()
+        and "Its teacher, yolov5s" in (tmp_path / "report.html").read_text()
     )
 
 

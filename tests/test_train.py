@@ -5,6 +5,7 @@ import subprocess
 import time
 from unittest.mock import Mock
 
+import harbour
 import pytest
 import sets
 import torch
@@ -14,7 +15,6 @@ import vedette
 from vedette import VedetteError
 from vedette.nets.store import read_tensors
 from vedette.training.checkpoint import read_checkpoint
-from vedette.workflows import harbour
 
 
 def test_a_default_run_learns_and_leaves_its_files(trained):

@@ -1,4 +1,4 @@
-"""From a folder of labelled images to a small, fast detector on a CPU."""
+"""From a folder of labelled images to a small, fast model that watches cameras on a CPU."""
 
 import os
 from importlib import import_module
@@ -21,10 +21,12 @@ _HOMES = {
     "demo": "workflows.demo",
     "eval": "workflows.evaluate",
     "export": "workflows.export",
+    "frames": "workflows.frames",
     "load": "workflows.load",
     "models": "workflows.models",
     "predict": "workflows.predict",
     "train": "workflows.train",
+    "watch": "workflows.watch",
     "weights": "workflows.models",
 }
 
@@ -37,11 +39,13 @@ if TYPE_CHECKING:
     from vedette.workflows.demo import demo as demo
     from vedette.workflows.evaluate import eval as eval
     from vedette.workflows.export import export as export
+    from vedette.workflows.frames import frames as frames
     from vedette.workflows.load import load as load
     from vedette.workflows.models import models as models
     from vedette.workflows.models import weights as weights
     from vedette.workflows.predict import predict as predict
     from vedette.workflows.train import train as train
+    from vedette.workflows.watch import watch as watch
 
 
 def __getattr__(name: str) -> Any:

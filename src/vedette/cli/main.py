@@ -4,7 +4,9 @@ They use Click directly: Typer's import of pydantic would be a sixth of a cold `
 """
 
 import json
+import signal
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -61,11 +63,29 @@ def commands() -> None:
 
 @commands.command()
 @out("A new folder; by default under runs/.")
-@option("--minutes", default=0.75, help="Time to train for.")
+@option("--minutes", default=1.5, help="Time to train for.")
+@option("--seconds", default=40.0, help="Length of the clip to watch.")
 @as_json
-def demo(**options: Any) -> None:
-    """Draw a simulated data set, train on it and run on a clip."""
-    _run("demo", show.demo, **options)
+def demo(as_json: bool, **options: Any) -> None:
+    """Draw a simulated coal face, train on it, watch a clip and serve the page."""
+
+    def linger(result: dict[str, Any]) -> None:
+        print(json.dumps(result)) if as_json else show.demo(result)
+        if not as_json and sys.stdout.isatty():
+            click.pause(f"The page is at {result['page']}. Press a key to stop.")
+
+    vedette.demo(linger=linger, **options)
+
+
+@commands.command()
+@argument("video")
+@option("--every", default="1s", metavar="TIME", help="Such as 500ms or 2min; 1s by default.")
+@out("Folder for the frames.", required=True)
+@option("--model", metavar="MODEL", help="Pre-label them with this model.")
+@as_json
+def frames(**options: Any) -> None:
+    """Take frames to label from VIDEO, without near-duplicates."""
+    _run("frames", show.frames, **options)
 
 
 @commands.command()
@@ -90,6 +110,7 @@ def convert(**options: Any) -> None:
 
 @commands.command()
 @argument("data")
+@argument("more", metavar="[MORE]...", nargs=-1)
 @option(
     "--model",
     metavar="NAME|RUN",
@@ -105,12 +126,17 @@ def convert(**options: Any) -> None:
 @out("The run folder; by default under runs/.")
 @option("--resume", is_flag=True, help="Go on with a run that was stopped or killed.")
 @as_json
-def train(pairs: tuple[str, ...], **options: Any) -> None:
-    """Train a model on DATA, export it and write a report."""
+def train(data: str, more: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> None:
+    """Train a model on DATA, export it and write a report.
+
+    MORE data sets, such as reviewed frames, are learned from but never validated on.
+    """
     for pair in pairs:
         if "=" not in pair:
             raise VedetteError(f"--set takes KEY=VALUE, such as lr=0.002, not {pair!r}.")
-    _run("train", show.exported, set=dict(pair.split("=", 1) for pair in pairs), **options)
+    _run(
+        "train", show.exported, data=[data, *more], set=dict(pair.split("=", 1) for pair in pairs), **options
+    )
 
 
 @commands.command("eval")
@@ -155,6 +181,24 @@ def predict(as_json: bool, **options: Any) -> None:
     from vedette.workflows.predict import results
 
     show.predictions(results(**options), as_json, options["out"])
+
+
+@commands.command()
+@argument("site", required=False)
+@option("--stay", is_flag=True, help="Keep the page up after all files have ended.")
+@option("--template", metavar="NAME", help="Print a site file to start from: guard-plates or port.")
+@as_json
+def watch(site: str | None, stay: bool, template: str | None, as_json: bool) -> None:
+    """Watch the cameras of the site file SITE, raise alarms and serve the page."""
+    if bool(site) == bool(template):
+        raise VedetteError("Give a site file, or --template NAME to print one.")
+    from vedette.workflows import watch as verb
+
+    if not site:
+        return print(verb.template(template or ""), end="")
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    verb.watch(site, on_event=lambda event: show.event(event, as_json), stay=stay, stop=stop)
 
 
 @commands.command()

@@ -1,6 +1,7 @@
 """Results as a person reads them."""
 
 import json
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
@@ -8,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vedette.core.progress import progress, say
-from vedette.core.tasks import HEADLINES, main_score
-from vedette.core.text import percent
+from vedette.core.tasks import HEADLINES, RIVALS, main_score
+from vedette.core.text import event_line, percent
 
 if TYPE_CHECKING:
     from vedette.runtime.model import Result
@@ -93,15 +94,32 @@ def exported(result: dict[str, Any]) -> None:
             network=result["network"], **result["export"]
         )
     )
-    if teacher := result.get("teacher"):
-        print(f"Its teacher, {teacher['network']}: {_headline(task, teacher['scores'])}")
-    print(f"{_headline(task, result['scores'])}\nModel:  {result['model']}\nReport: {result['report']}")
+    for key, title in RIVALS.items():
+        if rival := result.get(key):
+            print(f"{title}, {rival['network']}: {_headline(task, rival['scores'])}")
+    print(f"This model: {_headline(task, result['scores'])}")
+    print(f"Model:  {result['model']}\nReport: {result['report']}")
 
 
 def demo(result: dict[str, Any]) -> None:
     exported(result)
-    print(f"Video:  {result['video']}")
-    print("The pictures are simulated, so these scores say nothing about real cameras.")
+    print(
+        "Caught {caught} of the clip's {incidents} incidents, with {false_alarms} false alarm(s).".format(
+            **result
+        )
+    )
+    print("The pictures are simulated, so these figures say nothing about real cameras.")
+    print(f"To see it again: vedette watch {shlex.quote(result['site'])} --stay")
+
+
+def frames(result: dict[str, Any]) -> None:
+    print("Wrote {frames} frames to {out}, and dropped {dropped} near-duplicate(s).".format(**result))
+    if result["model_labelled"]:
+        print("They are model-labelled. Correct the labels before you train on them.")
+
+
+def event(event: dict[str, Any], as_json: bool) -> None:
+    print(json.dumps(event) if as_json else event_line(event), flush=True)
 
 
 def scores(result: dict[str, Any]) -> None:

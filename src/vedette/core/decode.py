@@ -72,3 +72,8 @@ def segmentation(output: np.ndarray, card: Card, picture: Size, confidence: floa
 
 def decode(output: np.ndarray, card: Card, picture: Size, confidence: float) -> Found:
     return (segmentation if card.task == "segment" else detections)(output, card, picture, confidence)
+
+
+def objects(found: Found) -> Detections:
+    """A detector's boxes, or the boxes round a segmenter's regions."""
+    return found.regions() if isinstance(found, Segmentation) else found

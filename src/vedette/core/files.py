@@ -78,3 +78,17 @@ def require_outside(out: Path, source: Path) -> None:
 def require_empty(out: Path) -> None:
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise VedetteError(f"{out} already holds something. Choose a new or empty folder as --out.")
+
+
+@contextmanager
+def alone_in(folder: Path, refusal: str) -> Iterator[None]:
+    """Keeps other processes from using `folder` in the same way. The lock dies with its process."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout as error:
+        raise VedetteError(refusal) from error
+    with lock:
+        yield

@@ -18,6 +18,8 @@ HEADLINES = {
     },
 }
 TASKS = tuple(HEADLINES)
+# Other models that a run's card may hold the scores of, on the run's own validation pictures.
+RIVALS = {"teacher": "Its teacher", "previous": "The model it started from"}
 
 
 def main_score(task: str) -> str:

@@ -1,8 +1,10 @@
 """The one shape that labelled data takes, whatever format it was read from."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from vedette.core.masks import histogram
 from vedette.media.mask_images import decode_mask, encode_mask
 
 SPLITS = ("train", "val", "test")
+_ADDED_SHARE, _MOST_REPEATS = 0.15, 10
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Dataset:
     coco_categories: dict[str, dict[str, int]] = field(default_factory=dict)  # split, class name, its id
     task: str = "detect"
     background: str = "background"  # the name of value 0 in masks
+    added: int = 0  # how many training pictures came from other sets
 
     @property
     def samples(self) -> list[Sample]:
@@ -92,12 +96,27 @@ class Dataset:
         if self.task == "segment":
             values[1 : 1 + len(ids)] = ids + 1
 
+        @cache  # a picture that is listed twice stays one
         def renumber(sample: Sample) -> Sample:
             mask = sample.mask and Mask.of(values[sample.mask.read()])
             return replace(sample, class_ids=ids[sample.class_ids], mask=mask)
 
         splits = {split: list(map(renumber, samples)) for split, samples in self.splits.items()}
         return replace(self, classes=classes, splits=splits)
+
+    def joined(self, others: Sequence["Dataset"]) -> "Dataset":
+        """With the other sets' pictures added to `train`. A few are repeated, lest the many drown them."""
+        classes = tuple(dict.fromkeys(name for one in (self, *others) for name in one.classes))
+        whole = self.renumbered(classes)
+        added = [
+            sample
+            for other in others
+            for sample in other.renumbered(classes).split("train" if other.own_split else "all")
+        ]
+        repeats = min(_MOST_REPEATS, math.ceil(_ADDED_SHARE * len(whole.split("train")) / len(added)))
+        return replace(
+            whole, splits=whole.splits | {"train": whole.split("train") + added * repeats}, added=len(added)
+        )
 
     def digest(self) -> str:
         """Changes when the training pictures' names or labels do, but not when the folder moves."""

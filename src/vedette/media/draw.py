@@ -64,8 +64,8 @@ def _text_height(canvas: Canvas) -> int:
     return max(11, round(max(_size(canvas)) / 70))
 
 
-def draw_tag(canvas: Canvas, text: str, x: int, bottom: int, colour: Colour) -> None:
-    tag = _tag(text, colour, _text_height(canvas))
+def draw_tag(canvas: Canvas, text: str, x: int, bottom: int, colour: Colour, scale: int = 1) -> None:
+    tag = _tag(text, colour, scale * _text_height(canvas))
     _paste(canvas, tag, x, bottom - len(tag))
 
 
@@ -88,6 +88,13 @@ def draw_boxes(
             _paste(canvas, patch, left, top)
         if text:
             draw_tag(canvas, text, x1 - line, y2 if below else y1, colour)
+
+
+def draw_outline(planes: Planes, points: np.ndarray) -> None:
+    """A zone or a line, in white."""
+    cv2.polylines(
+        planes.pixels[: planes.size[1]], [points.round().astype(np.int32)], True, 235, 2, cv2.LINE_AA
+    )
 
 
 def annotate(canvas: Canvas, found: Detections) -> None:

@@ -1,5 +1,6 @@
 """Image files to RGB arrays, as a viewer displays them."""
 
+import base64
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -94,8 +95,13 @@ def read_preview(source: Path | bytes, frame: Size) -> np.ndarray:
     return resize(reduced, fitted(size, frame)).copy()
 
 
-def encode_image(image: np.ndarray, suffix: str = ".jpg") -> bytes:
-    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
+def encode_image(image: np.ndarray, suffix: str = ".jpg", quality: int = 95) -> bytes:
+    options = [] if suffix == ".png" else [cv2.IMWRITE_JPEG_QUALITY, quality]
+    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def write_image(path: Path, image: np.ndarray) -> None:

@@ -15,7 +15,7 @@ _TICK = Fraction(1, 90_000)
 
 
 @contextmanager
-def write_video(path: Path, rate: Fraction) -> Iterator[Callable[[Planes, float], None]]:
+def write_video(path: Path, rate: Fraction, threads: int = 4) -> Iterator[Callable[[Planes, float], None]]:
     """Yields `add(picture, its time in seconds)`. Later pictures are scaled to the first one."""
     with (
         atomic(path) as scratch,
@@ -24,7 +24,10 @@ def write_video(path: Path, rate: Fraction) -> Iterator[Callable[[Planes, float]
         stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "25"})
         assert isinstance(stream, av.VideoStream)
         stream.codec_context.time_base = _TICK
-        stream.thread_type, stream.thread_count = "FRAME", min(cores(), 4)  # each thread holds several frames
+        stream.thread_type, stream.thread_count = (
+            "FRAME",
+            min(cores(), threads),
+        )  # each thread holds several frames
         last = -1
 
         def add(picture: Planes, time: float) -> None:

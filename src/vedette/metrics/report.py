@@ -1,6 +1,5 @@
 """report.html: one page that needs nothing beside it."""
 
-import base64
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,17 +15,13 @@ from vedette.core.tasks import HEADLINES
 from vedette.core.text import percent
 from vedette.data.dataset import Sample
 from vedette.media.draw import draw_boxes, tint
-from vedette.media.images import encode_image, read_preview
+from vedette.media.images import data_url, encode_image, read_preview
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.plots import charts
 
 _WORST = 12
 _PICTURE = (448, 448)
 _LABELLED, _FOUND, _MISSED = (70, 230, 120), (255, 120, 210), (70, 160, 255)
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def _draw_boxes(image: np.ndarray, sample: Sample, found: Detections) -> None:
@@ -58,7 +53,7 @@ def _worst(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
             "name": sample.path.name,
             "missed": missed,
             "false": false,
-            "url": _data_url("jpeg", encode_image(image)),
+            "url": data_url("jpeg", encode_image(image)),
         }
 
 
@@ -82,7 +77,7 @@ def write_report(
         headlines=HEADLINES[evaluation.task],
         beside=beside,
         scores=evaluation.summary,
-        charts={name: _data_url("svg+xml", svg) for name, svg in charts(evaluation, history).items()},
+        charts={name: data_url("svg+xml", svg) for name, svg in charts(evaluation, history).items()},
         classes=evaluation.classes,
         confusion=evaluation.confusion.tolist(),
         worst=list(_worst(evaluation)),

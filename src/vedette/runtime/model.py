@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vedette.core.decode import Found, decode
+from vedette.core.decode import Found, decode, objects
 from vedette.core.detections import Detections
 from vedette.core.errors import VedetteError
 from vedette.core.letterbox import pad
@@ -32,8 +32,7 @@ class Result:
 
     @cached_property
     def detections(self) -> Detections:
-        """A detector's boxes, or the boxes round a segmenter's regions."""
-        return self.found.regions() if isinstance(self.found, Segmentation) else self.found
+        return objects(self.found)
 
     @property
     def mask(self) -> np.ndarray | None:
@@ -51,7 +50,7 @@ class Model:
         self.engine = engine
         self.card = engine.card
 
-    def _confidence(self, conf: float | None) -> float:
+    def confidence(self, conf: float | None) -> float:
         if conf is not None and not 0 <= conf <= 1:
             raise VedetteError(f"The confidence threshold runs from 0 to 1, so {conf} will not do. Try 0.25.")
         return self.card.confidence if conf is None else conf
@@ -68,7 +67,7 @@ class Model:
             raise VedetteError(
                 "`predict` takes one image. For videos, folders and lists, loop over `stream`."
             )
-        return self.look(Still(found[0]), self._confidence(conf), shared=False)
+        return self.look(Still(found[0]), self.confidence(conf), shared=False)
 
     def stream(
         self, *sources: Source, conf: float | None = None, keep: bool = False, exact: bool = False
@@ -79,19 +78,19 @@ class Model:
         larger than the input is decoded without deblocking, unless `exact` is set or `keep` asks for
         the pictures too.
         """
-        confidence, found = self._confidence(conf), expand(sources)
+        confidence, found = self.confidence(conf), expand(sources)
         shared = len(found) > 1 or not all(map(is_still, found))
         faults: list[VedetteError] = []
 
         def work(item: Item) -> Result | None:
             picture = item.picture
             try:
-                objects = self.look(picture, confidence, shared)
+                seen = self.look(picture, confidence, shared)
             except VedetteError as error:
                 faults.append(error)
                 return None
             kept = picture if keep else None
-            return Result(item.source, item.frame, item.time, objects, item.rate, item.frames, kept)
+            return Result(item.source, item.frame, item.time, seen, item.rate, item.frames, kept)
 
         items = pictures(found, None if keep or exact else self.card.size, faults.append)
         yield from filter(None, overlap(work, items, cores(), ahead=2))

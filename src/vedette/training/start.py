@@ -124,23 +124,25 @@ def begin(
     net = build(card, pretrained=parent is None and settings.pretrained)
     if parent:
         inherit(net, card, parent, old)
+
+    def rival(other: Network, its: Card) -> dict[str, Any]:
+        scores = validation(dataset, settings.model_dump())(Model(TorchEngine(other, its))).headline
+        return {"network": its.network, "scores": scores}
+
     trained_on = {
         "data": dataset.root.name,
-        "images": len(dataset.split("train")),
+        "images": len(set(dataset.split("train"))),
+        **({"added_images": dataset.added} if dataset.added else {}),
         "digest": dataset.digest(),
         "starting_weights": origin,
         **facts,
-        **({"teacher": _record(teacher, dataset, settings)} if teacher else {}),
+        **({"teacher": rival(teacher.net, teacher.card) | {"digest": teacher.digest}} if teacher else {}),
+        **({"previous": rival(parent, old)} if parent and related else {}),
         "settings": settings.model_dump(mode="json"),
     }
-    return Start(Learner(net, replace(card, trained_on=trained_on), settings, teacher), Standing(), related)
-
-
-def _record(teacher: Teacher, dataset: Dataset, settings: Settings) -> dict[str, Any]:
-    """Which teacher it is, and its scores on the pictures that its student will be scored on."""
-    scorer = validation(dataset, settings.model_dump())
-    scores = scorer(Model(TorchEngine(teacher.net, teacher.card))).headline
-    return {"network": teacher.card.network, "digest": teacher.digest, "scores": scores}
+    # The old weights know nothing of added pictures, so they must not win on a validation set that has none.
+    baseline = related and not dataset.added
+    return Start(Learner(net, replace(card, trained_on=trained_on), settings, teacher), Standing(), baseline)
 
 
 def take_up(

@@ -1,31 +1,79 @@
-"""`demo`: the whole story on simulated pictures, with no data from the user."""
+"""`demo`: the whole story on a simulated coal face, with no data from the user."""
 
+import time
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from vedette.core.files import PathLike, require_empty, unused
+import yaml
+
+from vedette.core import files
+from vedette.core.errors import VedetteError
+from vedette.core.files import PathLike
 from vedette.core.progress import say
-from vedette.workflows import harbour
+from vedette.core.text import event_line
+from vedette.longwall.stories import draw_clip, draw_set, verdict
+from vedette.watching.store import Event
 from vedette.workflows.extras import require_training
-from vedette.workflows.predict import predict
 from vedette.workflows.train import train
+from vedette.workflows.watch import running, template
+
+_PICTURES = 500
+_CAMERA = "simulated-face"
 
 
-def demo(*, out: PathLike | None = None, minutes: float = 0.75) -> dict[str, Any]:
-    """Draws a labelled set, trains on it, and runs the model on a clip that it has not seen."""
+def simulated_site(model: PathLike, clip: PathLike, realtime: bool = False) -> bytes:
+    """The guard-plate template on a clip. Nobody is there to acknowledge, so its rule does not latch."""
+    rules = yaml.safe_load(template("guard-plates"))["cameras"]["face-1"]["rules"]
+    rules["plates"]["latch"] = False
+    camera = {"source": str(clip), "realtime": realtime, "rules": rules}
+    site = {"name": "Simulated longwall face", "model": str(model), "cameras": {_CAMERA: camera}}
+    return yaml.safe_dump(site, sort_keys=False, default_flow_style=None).encode()
+
+
+def demo(
+    *,
+    out: PathLike | None = None,
+    minutes: float = 1.5,
+    seconds: float = 40,
+    linger: Callable[[dict[str, Any]], object] | None = None,
+) -> dict[str, Any]:
+    """Draws a labelled set, trains on it, and watches a clip of `seconds` that the model has not seen.
+
+    The page is served while the clip plays, and then for as long as `linger` takes, which gets the result.
+    """
+    if not 1 <= seconds <= 3600:
+        raise VedetteError("--seconds runs from 1 to 3600.")
     require_training("The demo")
-    folder = Path(out) if out else unused(Path("runs/demo"))
-    require_empty(folder)
-    data, clip = folder / "simulated-harbour", folder / "simulated-clip.mp4"
-    say(f"Drawing a simulated harbour in {data}.")
-    harbour.draw_set(data, count=200)
-    harbour.draw_clip(clip, seconds=6, seed=1)
-    trained = train(data, minutes=minutes, out=folder / "run")
-    results = predict(trained["run"], clip, out=folder / "predictions")
-    return {
-        **trained,
-        "simulated": True,
-        "video": str(folder / "predictions" / clip.name),
-        "frames": len(results),
-        "detections": sum(len(result.detections) for result in results),
-    }
+    folder = Path(out) if out else files.unused(Path("runs/demo"))
+    files.require_empty(folder)
+    data, clip, site = folder / "simulated-face", folder / "simulated-patrol.mp4", folder / "site.yaml"
+    say(f"Drawing a simulated coal face in {data}.")
+    draw_set(data, _PICTURES)
+    incidents = draw_clip(clip, seconds, seed=1)
+    # The way that a plate slants tells its state, so pictures must not be mirrored.
+    trained = train(data, minutes=minutes, set={"flip": 0}, out=folder / "run")
+    files.write(site, simulated_site("run", clip.name, realtime=True))
+
+    events: list[Event] = []
+    with running(site, events.append) as (watcher, page):
+        told = 0
+        while not watcher.finished:
+            time.sleep(0.1)
+            for event in events[told:]:
+                say(event_line(event))
+                told += 1
+        starts = [event["time"] for event in events if event["type"] == "start"]
+        result = {
+            **trained,
+            "simulated": True,
+            "site": str(site),
+            "page": page,
+            "truth": list(map(asdict, incidents)),
+            **verdict(incidents, starts),
+            "events": events,
+        }
+        if linger:
+            linger(result)
+    return result

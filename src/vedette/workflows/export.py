@@ -7,6 +7,7 @@ from vedette.core.errors import VedetteError, unknown
 from vedette.core.files import PathLike
 from vedette.core.progress import say
 from vedette.core.run import Run, find_weights
+from vedette.core.tasks import RIVALS
 from vedette.data.dataset import Dataset
 from vedette.metrics.scorer import Scorer, validation
 from vedette.workflows.extras import require_training
@@ -24,11 +25,9 @@ def export_and_report(run: Run, dataset: Dataset, scorer: Scorer, precision: str
     history = read_checkpoint(run.checkpoint)[2].history if run.checkpoint.exists() else []
     split = "val" if "val" in dataset.splits else "train (there is no val)"
     subject = f"The exported {card.network} ({card.precision}) on the {split} split of {dataset.root.name}"
-    further, beside = {}, {}
-    if teacher := card.trained_on.get("teacher"):
-        further["teacher"] = {"network": teacher["network"], "scores": teacher["scores"]}
-        rows = {f"teacher, {teacher['network']}": teacher["scores"], f"student, {card.network}": card.scores}
-        beside["Beside its teacher"] = rows
+    further = {key: card.trained_on[key] for key in RIVALS if key in card.trained_on}
+    rows = {f"{RIVALS[key]}, {rival['network']}": rival["scores"] for key, rival in further.items()}
+    beside = {"On the same pictures": rows | {"This model": card.scores}} if rows else {}
     if "recipe" in card.trained_on and "test" in dataset.splits:  # the papers report on it
         further["test"] = Scorer(dataset.split("test"), dataset.classes, card.confidence)(
             load(run.onnx)

@@ -18,9 +18,7 @@ _TRAINING = (
     "nncf",
     "onnx",
     "onnxscript",
-    "pydantic",
     "safetensors",
-    "filelock",
 )
 
 

@@ -1,6 +1,7 @@
 """`predict`: detections or masks for images, folders, videos and arrays."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from vedette.core.errors import VedetteError
@@ -48,4 +49,6 @@ def predict(
     With `out`, also writes annotated pictures and videos there, a segmenter's masks and, with `features`,
     the network's feature and attention maps.
     """
-    return list(results(model, sources, conf, out, engine, exact, features))
+    # A copy has no full-size mask cached, which for a long video would fill the memory.
+    stream = results(model, sources, conf, out, engine, exact, features)
+    return [replace(result, found=replace(result.found)) for result in stream]

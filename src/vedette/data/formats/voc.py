@@ -1,9 +1,13 @@
 """Pascal VOC, as LabelImg saves it: an XML file per image. Numbers are taken as written."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
+import numpy as np
 from lxml import etree
 
+from vedette.core.letterbox import Size
 from vedette.data.dataset import Dataset
 from vedette.data.description import listed_stems
 from vedette.data.folder import Box, Entry, Folder, Labels, class_name
@@ -22,17 +26,24 @@ def _text(element: etree._Element, path: str) -> str:
     return text
 
 
+def parse_boxes(content: bytes) -> tuple[etree._Element, list[Box]]:
+    root = etree.fromstring(content, etree.XMLParser(resolve_entities=False, no_network=True))
+    if root.tag != "annotation":
+        raise ValueError(f"its root is <{root.tag}>, not Pascal VOC's <annotation>")
+    return root, [
+        Box(class_name(_text(item, "name")), [float(_text(item, f"bndbox/{corner}")) for corner in _CORNERS])
+        for item in root.findall("object")
+    ]
+
+
 def read(folder: Folder, label_files: list[Path]) -> Labels:
-    parser = etree.XMLParser(resolve_entities=False, no_network=True)
     splits = listed_stems(folder, "main")
     pairs = folder.pair(label_files)
     paired = set(pairs.values())
     entries = []
     for file, image in pairs.items():
         with folder.reading(file):
-            root = etree.fromstring(file.read_bytes(), parser)
-            if root.tag != "annotation":
-                raise ValueError(f"its root is <{root.tag}>, not Pascal VOC's <annotation>")
+            root, boxes = parse_boxes(file.read_bytes())
             # The stem comes first, because renaming files leaves the tag behind.
             if image is None:
                 image = folder.image_named((root.findtext("filename") or "").strip(), file)
@@ -40,13 +51,6 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
                     folder.report(file, "has no image")
                     continue
                 paired.add(image)
-            boxes = [
-                Box(
-                    class_name(_text(item, "name")),
-                    [float(_text(item, f"bndbox/{corner}")) for corner in _CORNERS],
-                )
-                for item in root.findall("object")
-            ]
             width, height = (round(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height"))
             given: list[str | None] = [split for split, stems in splits.items() if file.stem in stems]
             if not given and "train" in splits:
@@ -63,19 +67,34 @@ def _add(parent: etree._Element, **children: object) -> None:
         etree.SubElement(parent, tag).text = str(value)
 
 
+def annotation(
+    name: str,
+    size: Size,
+    labels: Sequence[str],
+    xyxy: np.ndarray,
+    source: str = "",
+    difficult: Sequence[bool] = (),
+) -> bytes:
+    """One picture's XML. `source` says where the labels came from."""
+    root = etree.Element("annotation")
+    _add(root, filename=name)
+    if source:
+        _add(etree.SubElement(root, "source"), annotation=source)
+    _add(etree.SubElement(root, "size"), width=size[0], height=size[1], depth=3)
+    for label, box, hard in zip_longest(labels, xyxy.astype(float).round(3), difficult):
+        item = etree.SubElement(root, "object")
+        _add(item, name=label, difficult=int(bool(hard)))
+        corners = {corner: f"{value:.10g}" for corner, value in zip(_CORNERS, box, strict=True)}
+        _add(etree.SubElement(item, "bndbox"), **corners)
+    return etree.tostring(root, encoding="utf-8", pretty_print=True)
+
+
 def write(dataset: Dataset, out: Path) -> None:
     (out / "Annotations").mkdir()
     stems: dict[str, list[str]] = {split: [] for split in dataset.splits}
     for split, sample, image in copy_images(dataset, out / "JPEGImages", by_split=False):
-        root = etree.Element("annotation")
-        _add(root, filename=image.name)
-        _add(etree.SubElement(root, "size"), width=sample.size[0], height=sample.size[1], depth=3)
-        for index, box, crowd in zip(sample.class_ids, sample.xyxy.round(3), sample.crowd, strict=True):
-            item = etree.SubElement(root, "object")
-            _add(item, name=dataset.classes[index], difficult=int(crowd))
-            corners = {corner: f"{value:.10g}" for corner, value in zip(_CORNERS, box, strict=True)}
-            _add(etree.SubElement(item, "bndbox"), **corners)
-        xml = etree.tostring(root, encoding="utf-8", pretty_print=True)
+        labels = [dataset.classes[index] for index in sample.class_ids]
+        xml = annotation(image.name, sample.size, labels, sample.xyxy, difficult=sample.crowd.tolist())
         (out / "Annotations" / f"{image.stem}.xml").write_bytes(xml)
         stems[split].append(image.stem)
     (out / "ImageSets" / "Main").mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""A drawn harbour with exact labels, for the demo. Everything it makes is simulated."""
+"""A drawn harbour with exact labels."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -84,8 +84,29 @@ def draw_set(folder: Path, count: int, seed: int = 0) -> None:
     (folder / "classes.txt").write_text("\n".join(CLASSES), encoding="utf-8")
 
 
-def draw_clip(path: Path, seconds: int, seed: int) -> None:
-    scene, rate = _scene(np.random.default_rng(seed)), 25
+def film(path, seconds, picture, rate=25):
+    """`picture` takes the time."""
     with write_video(path, Fraction(rate)) as add:
-        for index in range(seconds * rate):
-            add(Planes.from_rgb(_paint(*scene, index / rate)), index / rate)
+        for index in range(round(seconds * rate)):
+            add(Planes.from_rgb(picture(index / rate)), index / rate)
+    return path
+
+
+def draw_clip(path, seconds, seed):
+    scene = _scene(np.random.default_rng(seed))
+    film(path, seconds, lambda time: _paint(*scene, time))
+
+
+def staged(time, **places):
+    """A rippling sea with an object of each named class, centred at its x. None leaves one out."""
+    objects = []
+    for name, x in places.items():
+        if x is not None:
+            aspect, (_, width), _ = _SHAPES[index := CLASSES.index(name)]
+            half, y = np.array([width, width / aspect]) * 0.45, 140 + 50 * index
+            objects.append(
+                _Object(
+                    index, np.array([x, y] * 2) + np.concatenate([-half, half]), [[170, 40, 40], [240] * 3], 0
+                )
+            )
+    return _paint(np.roll(_scene(np.random.default_rng(3))[0], round(30 * time), axis=1), objects)

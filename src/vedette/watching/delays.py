@@ -1,0 +1,42 @@
+"""On and off delays, which keep a flickering detection from raising or clearing an alarm."""
+
+_SLACK = 1e-6  # seconds, so that rounding in timestamps does not cost a frame
+_MISS_COST = 2.0  # a cause that is building up must show in two thirds of the time
+
+
+class Delays:
+    def __init__(self, after: float, clear_after: float, active: bool = False) -> None:
+        self._after, self._clear_after = after, clear_after
+        self.active = active
+        self._last: tuple[float, bool | None] = (0.0, None)
+        self._lasted: float | None = None  # seconds since the cause first showed, while it builds up
+        self._credit = 0.0
+        self._absent = 0.0  # seconds without a break
+
+    def update(self, clock: float, cause: bool | None) -> bool:
+        """Takes whether the cause shows at this time, and returns whether `active` changed.
+
+        None means that nothing can be told: such time counts neither way, and the off delay starts again.
+        """
+        (before, held), self._last = self._last, (clock, cause)
+        step = 0.0 if held is None else max(clock - before, 0.0)
+        self._absent = self._absent + step if held is False else 0.0
+        gone = self._absent + _SLACK >= self._clear_after
+        if self.active:
+            self.active = not (cause is False and gone)
+            return not self.active
+
+        if self._lasted is not None:
+            self._lasted += step
+            self._credit += step if held else -_MISS_COST * step
+        if held is False and (gone or self._credit <= _SLACK):
+            self._lasted, self._credit = None, 0.0
+        if cause and self._lasted is None:
+            self._lasted = 0.0
+        if cause and (self._lasted or 0) + _SLACK >= self._after:
+            self.active, self._lasted, self._credit = True, None, 0.0
+        return self.active
+
+    def forget(self) -> None:
+        """After an outage, what was seen before it counts towards neither delay."""
+        self._last, self._lasted, self._credit = (0.0, None), None, 0.0

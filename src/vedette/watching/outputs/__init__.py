@@ -1,0 +1,1 @@
+"""Where alarms and events go: a file per kind of output."""

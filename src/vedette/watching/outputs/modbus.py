@@ -1,0 +1,74 @@
+"""A PLC over Modbus TCP: the alarm coil, the heartbeat, and positions."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pymodbus.client import ModbusTcpClient
+
+from vedette.watching.board import Board
+from vedette.watching.outputs.lights import LightWorker
+from vedette.watching.outputs.worker import Unreachable
+from vedette.watching.site import Modbus, Position
+
+_BEAT = 1.0  # seconds between changes of the heartbeat
+
+
+def _accepted(answer: Any, what: str) -> Any:
+    if answer.isError():
+        raise Unreachable(f"the PLC refused {what} with exception code {answer.exception_code}")
+    return answer
+
+
+class ModbusOutput(LightWorker):
+    name = "modbus"
+    pause = 0.25
+
+    def __init__(
+        self, settings: Modbus, board: Board, alive: Callable[[], bool], places: Iterable[Position]
+    ) -> None:
+        """The heartbeat beats only while `alive` says that the cameras are being watched."""
+        super().__init__(settings, board)
+        logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # it would log every failed attempt
+        self._settings, self._alive, self._places = settings, alive, set(places)
+        self._client = ModbusTcpClient(settings.host, port=settings.port, timeout=1, retries=0)
+        self._beat, self._beaten = False, -math.inf
+        self.positions: dict[Position, float] = {}
+
+    def _write(self, coil: int | None, on: bool) -> None:
+        if coil is not None:
+            _accepted(self._client.write_coil(coil, on, device_id=self._settings.unit), f"coil {coil}")
+
+    def _read(self, place: Position) -> float:
+        assert place.modbus is not None
+        kind = self._client.DATATYPE[place.type.upper()]
+        answer = self._client.read_holding_registers(
+            place.modbus, count=kind.value[1], device_id=self._settings.unit
+        )
+        value: Any = self._client.convert_from_registers(
+            _accepted(answer, f"register {place.modbus}").registers, kind
+        )
+        return round(float(value) * place.scale, 6)
+
+    def turn(self) -> None:
+        try:
+            if not self._client.connect():
+                raise Unreachable(f"no connection to {self._settings.host}")
+            # Written at every turn, since a PLC that has rebooted has forgotten it.
+            for on in self.states():
+                self._write(self._settings.coil, on)
+            if self._alive() and time.monotonic() - self._beaten >= _BEAT - self.pause / 2:
+                self._write(self._settings.heartbeat_coil, not self._beat)
+                self._beat, self._beaten = not self._beat, time.monotonic()
+            self.positions = {
+                place: value for place in self._places if math.isfinite(value := self._read(place))
+            }
+        except Exception:
+            self.positions = {}
+            self._client.close()
+            raise
+
+    def release(self) -> None:
+        self._client.close()

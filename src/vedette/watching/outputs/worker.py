@@ -1,0 +1,57 @@
+"""What all outputs share: a thread that keeps trying, and says when that starts and stops failing."""
+
+import threading
+
+from vedette.core.progress import say
+
+
+class Unreachable(Exception):
+    """An output failed, for a reason that is safe to show."""
+
+
+class Worker:
+    name: str
+    pause = 0.5  # seconds between turns, unless it is woken
+
+    def __init__(self) -> None:
+        self.fault: str | None = None
+        self._wake, self._stop = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def turn(self) -> None:
+        raise NotImplementedError
+
+    def release(self) -> None:
+        """Called on its own thread, after the last turn."""
+
+    def wake(self, *_: object) -> None:
+        self._wake.set()
+
+    def _run(self) -> None:
+        while True:
+            last = self._stop.is_set()
+            self._wake.clear()
+            try:
+                self.turn()
+                fault = None
+            except Exception as error:  # other errors' texts may quote an address with its password
+                fault = str(error) if isinstance(error, Unreachable) else type(error).__name__
+            if bool(fault) != bool(self.fault):
+                say(
+                    f"Warning: {self.name}: {fault}. It will be tried again."
+                    if fault
+                    else f"{self.name} works again."
+                )
+            self.fault = fault
+            if last:
+                return self.release()
+            self._wake.wait(self.pause)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self, patience: float = 8.0) -> None:
+        """Gives it a last turn."""
+        self._stop.set()
+        self.wake()
+        self._thread.join(patience)

@@ -1,0 +1,159 @@
+"""Reading a site file, and saying where it is wrong. No message quotes a value that could be a password."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import yaml
+from pydantic import ValidationError
+
+from vedette.core.errors import VedetteError, unknown
+from vedette.watching.site import FAULTS, Camera, Site
+
+Place = tuple[str | int, ...]
+_SCHEMES = ("rtsp", "rtsps", "http", "https")
+_MOST_VALUES, _DEEPEST = 100_000, 20  # YAML's aliases can make a small file endless
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a camera's pictures come from. A live one's address may hold a password, so it is never shown."""
+
+    file: Path | None = None
+    live: str = ""
+    device: bool = False
+
+    def __repr__(self) -> str:
+        return f"Source({self.file or 'live'})"
+
+
+class SiteFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self.folder = path, path.absolute().parent
+        self._lines: dict[Place, int] = {}
+        try:
+            # Only text comes out of `compose`, so that a label such as `no` or `010` keeps its spelling.
+            tree = yaml.compose(path.read_bytes(), yaml.BaseLoader)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise VedetteError(
+                f"{path}, line {line}: this is not valid YAML. Check its indentation and brackets, and put "
+                "quotes round values that hold ${...}, # or a colon and a space."
+            ) from None
+        except (yaml.YAMLError, RecursionError):
+            raise VedetteError(f"{path} is not YAML in UTF-8. Save it again as UTF-8.") from None
+        try:
+            self.site = Site.model_validate(self._plain(tree, ()), context={"folder": self.folder})
+        except ValidationError as error:
+            raise self._explained(error.errors()[0]) from None
+        self.sources = {name: self._source(name, camera) for name, camera in self.site.cameras.items()}
+        self.storage = self.site.storage.path or self.folder / f"{path.stem}-data"
+        self._check_references()
+
+    def error(self, place: Sequence[str | int], message: object) -> VedetteError:
+        lines = (self._lines.get(tuple(place[:length])) for length in range(len(place), 0, -1))
+        where = f"{self.path}, line {next(filter(None, lines), 1)}"
+        return VedetteError(f"{where}{', at ' * bool(place)}{'.'.join(map(str, place))}: {message}")
+
+    def _explained(self, fault: Any) -> VedetteError:
+        place, message = fault["loc"], fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "unknown":
+            return self.error((*place, fault["ctx"]["key"]), message)
+        if fault["type"] == "model_type":
+            message = "keys and their values are needed here"
+        return self.error(place, f"{message[0].upper()}{message[1:]}.")
+
+    def _expanded(self, text: str, place: Place) -> str:
+        def value(match: re.Match[str]) -> str:
+            if (found := os.environ.get(match[1])) is None:
+                raise self.error(place, f"The environment variable {match[1]} is not set.")
+            # Between :// and @, a password's own @, / or # would end it early.
+            credential = re.search(r"://[^/]*$", text[: match.start()]) and re.match(
+                r"[^/]*@", text[match.end() :]
+            )
+            return quote(found, safe="") if credential else found
+
+        return re.sub(r"\$\{(\w+)\}", value, text)
+
+    def _plain(self, node: yaml.Node | None, place: Place) -> Any:
+        if len(self._lines) > _MOST_VALUES or len(place) > _DEEPEST:
+            raise VedetteError(f"{self.path} has over {_MOST_VALUES} values, or nests over {_DEEPEST} deep.")
+        if node is None:
+            return {}
+        self._lines.setdefault(place, node.start_mark.line + 1)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._plain(item, (*place, index)) for index, item in enumerate(node.value)]
+        if not isinstance(node, yaml.MappingNode):
+            return self._expanded(node.value, place)
+        inherited, own = dict[str, Any](), {}
+        for key, value in node.value:
+            name = key.value if isinstance(key, yaml.ScalarNode) else "?"
+            self._lines[(*place, name)] = key.start_mark.line + 1
+            if name in own:
+                raise self.error((*place, name), "This key is given twice.")
+            if name == "<<" and isinstance(value, yaml.MappingNode):
+                inherited |= self._plain(value, (*place, name))
+            else:
+                own[name] = self._plain(value, (*place, name))
+        return inherited | own
+
+    def _source(self, name: str, camera: Camera) -> Source:
+        written, place = camera.source.get_secret_value().strip(), ("cameras", name, "source")
+        if written.isdecimal() or written.startswith("/dev/"):
+            return Source(live=f"/dev/video{written}" if written.isdecimal() else written, device=True)
+        scheme, marked, rest = written.partition("://")
+        if marked and scheme.lower() in _SCHEMES:
+            return Source(live=f"{scheme.lower()}://{rest}")
+        if (file := self.folder / Path(written).expanduser()).is_fifo():
+            return Source(live=f"file:{file}")
+        if not os.path.isfile(file):  # noqa: PTH113 (pathlib raises for a name that is too long)
+            shown = "It" if re.search(r"[:@=]", written) else file
+            raise self.error(
+                place, f"{shown} is not a video file, a device or an rtsp:// or http:// address."
+            )
+        return Source(file)
+
+    def model_of(self, name: str) -> Path:
+        if model := self.site.cameras[name].model or self.site.model:
+            return model
+        raise self.error(("cameras", name), "Give a `model`, here or at the top of the file.")
+
+    def require_labels(self, name: str, classes: Iterable[str]) -> None:
+        """Refuses a camera's rules if they mention a label that its model lacks."""
+        for title, rule in self.site.cameras[name].rules.items():
+            for key, label in rule.named_labels():
+                if label not in classes:
+                    raise self.error(("cameras", name, "rules", title, key), unknown("label", label, classes))
+
+    def _check_references(self) -> None:
+        outputs, alarms = self.site.outputs, list(FAULTS)
+        for name, camera in self.site.cameras.items():
+            self.model_of(name)
+            alarms += [title for title, rule in camera.rules.items() if rule.kind != "crossing"]
+            if taken := set(FAULTS) & set(camera.rules):
+                raise self.error(
+                    ("cameras", name, "rules", min(taken)), "Every camera has an alarm of this name."
+                )
+            if camera.position and not getattr(outputs, kind := "mqtt" if camera.position.mqtt else "modbus"):
+                raise self.error(
+                    ("cameras", name, "position"), f"It is read through `outputs.{kind}`, so give that."
+                )
+        for kind, light in (("modbus", outputs.modbus), ("command", outputs.command)):
+            for title in (light and light.rules) or ():
+                if title not in alarms:
+                    raise self.error(
+                        ("outputs", kind, "rules"), unknown("alarm rule", title, dict.fromkeys(alarms))
+                    )
+        secured = {
+            ("outputs", "mqtt"): outputs.mqtt,
+            ("outputs", "webhook"): outputs.webhook,
+            ("web",): self.site.web,
+        }
+        for place, section in secured.items():
+            for key in ("ca", "certificate", "key"):
+                if (file := getattr(section, key, None)) and not file.is_file():
+                    raise self.error((*place, key), f"{file} does not exist.")

@@ -1,0 +1,108 @@
+"""The API of the present: states, pictures, acknowledgements and drawn shapes."""
+
+import uuid
+from functools import lru_cache
+from typing import Any
+
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel, ValidationError
+
+from vedette.core.errors import unknown
+from vedette.media.images import data_url, encode_image, write_image
+from vedette.watching.camera import CameraWatch
+from vedette.watching.recorder import Moment
+from vedette.watching.watcher import Watcher
+
+
+class Drawing(BaseModel):
+    camera: str
+    rule: str
+    points: list[tuple[float, float]] | None
+
+
+def _described(camera: CameraWatch) -> dict[str, Any]:
+    """Field by field, so that a camera's address can never slip in."""
+    rules = [
+        {
+            "name": name,
+            "kind": rule.kind,
+            "points": rule.zone or rule.crossing or [],
+            "directions": rule.directions,
+            "drawn": rule != camera.settings.rules[name],
+        }
+        for name, rule in camera.judge.rules.items()
+    ]
+    classes = camera.slot.model.card.classes
+    return {
+        "name": camera.name,
+        "state": camera.state,
+        "frames": camera.frames,
+        "classes": classes,
+        "rules": rules,
+    }
+
+
+def live_routes(watcher: Watcher) -> APIRouter:
+    api = APIRouter(prefix="/api")
+
+    def named(camera: str) -> CameraWatch:
+        if camera not in watcher.cameras:
+            raise HTTPException(404, str(unknown("camera", camera, watcher.cameras)))
+        return watcher.cameras[camera]
+
+    def latest(camera: str) -> Moment:
+        if moment := named(camera).latest:
+            return moment
+        raise HTTPException(404, "The camera has given no picture yet.")
+
+    @lru_cache(maxsize=len(watcher.cameras))
+    def encoded(camera: str, _number: int) -> dict[str, Any]:
+        """Once per frame, however many people watch."""
+        moment = latest(camera)
+        return moment.to_json() | {"image": data_url("jpeg", encode_image(moment.preview(), quality=75))}
+
+    @api.get("/state")
+    def state() -> dict[str, Any]:
+        alarms = [
+            {key: alarm.start[key] for key in ("id", "camera", "rule", "kind", "reason", "recorded")}
+            | {"cleared": alarm.cleared, "acknowledged": alarm.acknowledged}
+            for alarm in watcher.board.alarms()
+        ]
+        cameras = list(map(_described, watcher.cameras.values()))
+        return {
+            "name": watcher.site.name,
+            "cameras": cameras,
+            "alarms": alarms,
+            "problems": watcher.problems(),
+            "seq": watcher.store.seq,
+        }
+
+    @api.get("/frame")
+    def frame(camera: str) -> dict[str, Any]:
+        return encoded(camera, named(camera).frames)
+
+    @api.post("/alarms/{name}/acknowledge")
+    def acknowledge(name: str) -> None:
+        cameras = [alarm.start["camera"] for alarm in watcher.board.alarms() if alarm.start["id"] == name]
+        if not cameras:
+            raise HTTPException(404, "That alarm has ended.")
+        named(cameras[0]).acknowledge(name)
+
+    @api.post("/captures")
+    def capture(camera: str) -> dict[str, Any]:
+        moment, name = latest(camera), str(uuid.uuid4())
+        watcher.shelf.put(f"{name}.jpg", lambda file: write_image(file, moment.picture.rgb()))
+        if not watcher.shelf.has(f"{name}.jpg"):
+            raise HTTPException(507, "There is no room to store the picture.")
+        return {"id": name, "camera": camera, **moment.to_json()}
+
+    @api.put("/shapes")
+    def draw(drawing: Drawing) -> None:
+        if drawing.rule not in (rules := named(drawing.camera).settings.rules):
+            raise unknown("rule", drawing.rule, rules)
+        try:
+            watcher.draw(drawing.camera, drawing.rule, drawing.points)
+        except ValidationError as error:
+            raise HTTPException(400, error.errors()[0]["msg"].removeprefix("Value error, ")) from error
+
+    return api
