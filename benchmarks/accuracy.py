@@ -1,4 +1,4 @@
-"""Validation scores of the exported model after a timed training with every default, and of a peer if asked."""
+"""Validation scores of the exported model after a timed default training, and of a peer if asked."""
 
 import argparse
 import json

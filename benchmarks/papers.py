@@ -45,9 +45,7 @@ def main(images, *only):
         for way in ours:
             jobs = {small: partial(ours[way].run, pictures[0]), large: partial(theirs[way].run, pictures[0])}
             quick, slow = race(jobs, rounds=5, calls=20).values()
-            print(
-                f"  {way:20} {quick:7.1f} and {slow:7.1f} ms: {1 - quick / slow:.1%} less time, {slow / quick:.2f}x"
-            )
+            print(f"  {way:20} {quick:7.1f} and {slow:7.1f} ms: {1 - quick / slow:.1%} less time")
 
 
 if __name__ == "__main__":

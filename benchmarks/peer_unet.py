@@ -1,4 +1,4 @@
-"""Exports segmentation_models.pytorch's U-Nets, untrained. `common.peer` runs it in the peers' environment."""
+"""Exports segmentation_models.pytorch's U-Nets, untrained. `common.peer` runs it in its environment."""
 
 import sys
 from pathlib import Path

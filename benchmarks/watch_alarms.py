@@ -1,0 +1,66 @@
+"""Whether alarms are right: on simulated patrols, or on a validation set that is shown as a clip."""
+
+import argparse
+import tempfile
+from collections import Counter
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+import vedette
+from tests import rig
+from vedette.core.letterbox import letterbox
+from vedette.data.read import read_dataset
+from vedette.longwall.stories import Incident, draw_clip, verdict
+from vedette.media.images import read_image
+from vedette.workflows.demo import simulated_site
+
+CLIPS, SECONDS = 10, 120
+RATE, SHOWN = 5, 2  # frames per second, and seconds per picture
+
+
+def starts(site):
+    return [event["time"] for event in vedette.watch(site) if event["type"] == "start"]
+
+
+def patrols(run, folder):
+    totals = Counter()
+    for seed in range(100, 100 + CLIPS):
+        incidents = draw_clip(folder / "clip.mp4", SECONDS, seed)
+        (folder / "site.yaml").write_bytes(
+            simulated_site(run, "clip.mp4") + b"storage: {before: 0, after: 0}"
+        )
+        totals.update(verdict(incidents, starts(folder / "site.yaml")))
+    print(f"{CLIPS * SECONDS / 60:.0f} simulated minutes: {dict(totals)}")
+
+
+def slides(run, folder, data, label):
+    """An incident is a stretch of pictures that have the label. A second alarm within one counts as false."""
+    dataset = read_dataset(data)
+    samples, wanted = dataset.split("val"), dataset.classes.index(label)
+    pictures = (letterbox(read_image(sample.source), samples[0].size) for sample in samples)
+    rig.encode(folder / "clip.mp4", (one for one in pictures for _ in range(RATE * SHOWN)), RATE, crf="20")
+    stretches = [
+        list(numbers)
+        for has, numbers in groupby(range(len(samples)), lambda n: wanted in samples[n].class_ids)
+        if has
+    ]
+    incidents = [Incident(SHOWN * numbers[0], SHOWN * (numbers[-1] + 1)) for numbers in stretches]
+    camera = {"source": "clip.mp4", "rules": {"r": {"present": label, "clear_after": 1}}}
+    alarms = starts(rig.write_site(folder, run, {"a": camera}, storage={"before": 0, "after": 0}))
+    caught = verdict(incidents, alarms, slack=0)["caught"]
+    f1 = np.divide(2 * caught, len(incidents) + len(alarms))
+    print(f"{len(incidents)} incidents, {len(alarms)} alarms, {caught} caught: F1 {100 * f1:.1f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=lambda path: Path(path).resolve(), help="without --data, the demo's run")
+    parser.add_argument("--data")
+    parser.add_argument("--label", default="head", help="what raises the alarm in --data")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        slides(given.run, Path(scratch), given.data, given.label) if given.data else patrols(
+            given.run, Path(scratch)
+        )
