@@ -17,7 +17,7 @@ from vedette.training.checkpoint import read_checkpoint
 from vedette.training.settings import Settings
 from vedette.training.start import begin
 
-MINUTES = {"unet": 3, "p2-unet": 1.25}  # 0.75 for the others
+MINUTES = {"unet": 2, "p2-unet": 1}  # 0.5 for the others
 SETTINGS = {"val_images": 40, "precision": "float"}
 
 
@@ -28,7 +28,7 @@ def main(boxes, masks, runs, *names):
         data, score = (masks, "f1") if task == "segment" else (boxes, "map50")
         settings = (
             SETTINGS
-            | {"minutes": MINUTES.get(name, 0.75)}
+            | {"minutes": MINUTES.get(name, 0.5)}
             | ({} if task == "segment" else {"val_images": 125})
         )
         dataset = read_dataset(data, task)

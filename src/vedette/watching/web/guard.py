@@ -18,7 +18,6 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-store",
 }
 
 
@@ -70,5 +69,8 @@ class Guard:
     async def __call__(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
         refusal = self._refusal(request)
         response = JSONResponse({"detail": refusal[1]}, refusal[0]) if refusal else await proceed(request)
-        response.headers.update(_HEADERS)
+        lasting = response.status_code == 200 and request.scope["path"].startswith("/api/media/")
+        response.headers.update(
+            _HEADERS | {"Cache-Control": "private, max-age=3600" if lasting else "no-store"}
+        )
         return response
