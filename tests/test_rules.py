@@ -118,6 +118,7 @@ def test_zones_counts_and_nearness():
     assert not fires(zone, ("ship", 200, 240)) and fires(zone | {"point": "bottom"}, ("ship", 200, 240))
     two = {"present": ["ship", "boat"], "count": 2}
     assert fires(two, "ship", "boat") and not fires(two, ("ship", 200, 99), ("boat", 203, 99))
+    assert not fires({"present": "boat"}, ("ship", 200, 99), ("boat", 203, 99))  # a second guess at the ship
     near = {"present": "hb90", "near": "caimei", "within": 0.05}
     assert fires(near, ("hb90", 100, 99), ("caimei", 249, 99)) and not fires(
         near, ("hb90", 100, 99), ("caimei", 251, 99)

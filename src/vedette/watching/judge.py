@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
 from vedette.watching.delays import Delays
-from vedette.watching.rules import Cause, causes, kinds
+from vedette.watching.rules import Cause, causes, distinct, kinds
 from vedette.watching.site import Camera, Rule
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Judge:
     def frame(self, found: Detections, size: Size, clock: float, fault: str | None = None) -> list[Change]:
         """`fault` is what is wrong with the picture. An empty one neither raises nor clears an alarm."""
         seen = {("offline", "offline"): Cause(False), ("blind", "blind"): Cause(bool(fault), fault or "")}
-        readable = fault in (None, "frozen")
+        readable, found = fault in (None, "frozen"), distinct(found)
         for name, rule in self.rules.items():
             if readable and not rule.crossing:
                 seen |= {(name, kind): cause for kind, cause in causes(rule, found, size).items()}

@@ -65,7 +65,7 @@ def kinds(rule: Rule) -> tuple[str, ...]:
 
 
 def causes(rule: Rule, found: Detections, size: Size) -> dict[str, Cause]:
-    """What one frame says about each of a rule's alarms."""
+    """What one frame's distinct objects say about each of a rule's alarms."""
     inside = _in_zone(labelled(found, rule.present or rule.labels), rule, size)
     if rule.normal:
         seen = set(inside.labels)
@@ -77,4 +77,4 @@ def causes(rule: Rule, found: Detections, size: Size) -> dict[str, Cause]:
         }
     if rule.near:
         inside = _near(inside, labelled(found, rule.near), rule.within * size[0])
-    return {"present": Cause(len(distinct(inside)) >= rule.count, _reason(rule, inside))}
+    return {"present": Cause(len(inside) >= rule.count, _reason(rule, inside))}

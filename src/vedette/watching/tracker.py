@@ -7,7 +7,6 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from vedette.core.detections import Detections
-from vedette.watching.rules import distinct
 
 _COAST = 3.0  # seconds that an established track outlives its last sighting
 _ESTABLISHED = 3  # sightings
@@ -69,7 +68,7 @@ class Tracker:
 
     def update(self, found: Detections, clock: float) -> list[Track]:
         """Returns the established tracks that this frame shows."""
-        found, step, self._last = distinct(found), clock - self._last, clock
+        step, self._last = clock - self._last, clock
         centres, sides = (
             (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2,
             (found.xyxy[:, 2:] - found.xyxy[:, :2]).clip(min=1),
