@@ -64,7 +64,7 @@ def test_batches_depend_on_the_step_alone_and_the_cache_keeps_to_its_budget(tiny
     assert torch.equal(earlier[5].images, fresh(5).images) and not torch.equal(
         earlier[0].images, earlier[1].images
     )
-    assert 0 < sum(image.nbytes for image in used._cache.values()) <= 1e6
+    assert 0 < sum(image.nbytes for image, _ in used._cache.values()) <= 1e6
 
 
 def test_masks_follow_the_picture_through_mosaics_and_the_eight_alterations(blobs):
@@ -78,7 +78,8 @@ def test_masks_follow_the_picture_through_mosaics_and_the_eight_alterations(blob
         batch = Batches(dataset.samples, card, options)(0)
         red, green = batch.images[..., 0].int(), batch.images[..., 1].int()
         assert ((red > 100) & (red > green) != (batch.masks == 1))[batch.masks != 255].float().mean() < 0.01
-        assert (batch.images[batch.masks == 255].float().std(1) < 1).float().mean() > 0.9  # the grey padding
+        padding = batch.images[batch.masks == 255].float()
+        assert (padding.amax(1) > padding.amin(1) + 1).sum() <= 0.1 * len(padding)  # it is grey
         inside = [
             batch.masks[i, int((y1 + y2) / 2), int((x1 + x2) / 2)]
             for i, (x1, y1, x2, y2), _ in zip(*batch.objects, strict=True)

@@ -25,6 +25,7 @@ _HOMES = {
     "load": "workflows.load",
     "models": "workflows.models",
     "predict": "workflows.predict",
+    "survey": "workflows.survey",
     "train": "workflows.train",
     "watch": "workflows.watch",
     "weights": "workflows.models",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from vedette.workflows.models import models as models
     from vedette.workflows.models import weights as weights
     from vedette.workflows.predict import predict as predict
+    from vedette.workflows.survey import survey as survey
     from vedette.workflows.train import train as train
     from vedette.workflows.watch import watch as watch
 

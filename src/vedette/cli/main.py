@@ -22,6 +22,9 @@ as_json = option("--json", "as_json", is_flag=True, help="Print only JSON on sta
 conf = option("--conf", type=float, help="Confidence threshold; by default the model's own.")
 engine = option("--engine", default="auto", metavar="NAME", help="auto, openvino or onnxruntime.")
 
+tile = option("--tile/--no-tile", default=None, help="See large pictures at their own scale, tile by tile.")
+cluster = option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers run the model.")
+
 
 def out(meaning: str, required: bool = False) -> Callable[[Any], Any]:
     return option("--out", metavar="DIR", required=required, help=meaning)
@@ -29,6 +32,8 @@ def out(meaning: str, required: bool = False) -> Callable[[Any], Any]:
 
 def _run(verb: str, describe: Callable[[Any], None], as_json: bool, **options: Any) -> None:
     result = getattr(vedette, verb)(**options)
+    if result == {}:  # a process that `torchrun` started, and not the first
+        return
     if as_json:
         print(json.dumps(result))
     else:
@@ -57,7 +62,7 @@ def commands() -> None:
     """From a folder of labelled images to a small, fast detector or segmenter on a CPU.
 
     DATA is a folder with YOLO, Pascal VOC, COCO or labelme labels, or masks.
-    MODEL is a run folder or a model file.
+    MODEL is a run folder, a model file, or a ready-trained model: craters or ships.
     """
 
 
@@ -147,6 +152,8 @@ def train(data: str, more: tuple[str, ...], pairs: tuple[str, ...], **options: A
 @conf
 @option("--max-detections", default=100, help="Counted towards AP, per image and class; 100 by default.")
 @option("--robustness", is_flag=True, help="Score again under simulated rotation, light, noise and weather.")
+@option("--craters", is_flag=True, default=None, help="Score objects one by one, by diameter.")
+@tile
 @out("Folder for a page of curves, confusions and the worst images.")
 @engine
 @as_json
@@ -173,6 +180,8 @@ def export(**options: Any) -> None:
 @option(
     "--features", is_flag=True, help="Also draw feature and attention maps; needs a run folder and --out."
 )
+@tile
+@cluster
 @engine
 @option("--exact", is_flag=True, help="Decode large video exactly, as --out does.")
 @as_json
@@ -203,6 +212,23 @@ def watch(site: str | None, stay: bool, template: str | None, as_json: bool) -> 
 
 @commands.command()
 @argument("model")
+@argument("raster")
+@out("A new or empty folder, or that of a survey to go on with.", required=True)
+@option("--area", metavar="POLYGON", help='A vector file, WKT, or corners as "lon,lat lon,lat ...".')
+@option("--radius", metavar="LENGTH", help="Of landing circles, such as 500m; 20px by default.")
+@conf
+@option("--levels", type=int, help="The most scales to look at; 1 is the raster's own alone.")
+@option("--shadow", type=int, metavar="GREY", help="The level, of 255, up to which ground is unknown.")
+@cluster
+@engine
+@as_json
+def survey(**options: Any) -> None:
+    """Catalogue the craters in RASTER, and map its hazards."""
+    _run("survey", show.survey, **options)
+
+
+@commands.command()
+@argument("model")
 @argument("video", required=False)
 @as_json
 def bench(**options: Any) -> None:
@@ -214,7 +240,7 @@ def bench(**options: Any) -> None:
 @option("--classes", default=80, help="Classes to count for; 80 by default.")
 @as_json
 def models(**options: Any) -> None:
-    """List the networks, with parameters and FLOPs at 416x416."""
+    """List the networks, with parameters and FLOPs at 416x416, and the ready-trained models."""
     _run("models", show.models, **options)
 
 

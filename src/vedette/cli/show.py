@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
@@ -124,6 +125,20 @@ def event(event: dict[str, Any], as_json: bool) -> None:
 
 def scores(result: dict[str, Any]) -> None:
     _by_class(task := result["task"], result)
+    if craters := result.get("craters"):
+        bands = [*craters["bands"].items(), (f"all from {craters['from_px']}", craters)]
+        _table(
+            ("Diameter, px", "Craters", "P", "R", "F1", "Diameter error, %", "Centre error, px"),
+            (
+                [
+                    name,
+                    row["craters"],
+                    *(percent(row[key]) for key in ("precision", "recall", "f1", "diameter_error")),
+                    "-" if row["centre_error_px"] is None else f"{row['centre_error_px']:.1f}",
+                ]
+                for name, row in bands
+            ),
+        )
     if rows := result.get("robustness"):
         cells = ([name, *(percent(row[key]) for key in HEADLINES[task])] for name, row in rows.items())
         _table(("Simulated", *HEADLINES[task].values()), cells)
@@ -152,6 +167,18 @@ def predictions(results: Iterator["Result"], as_json: bool, out: str | None) -> 
         say(f"The results are in {out}")
 
 
+def survey(result: dict[str, Any]) -> None:
+    on_body = "area_km2" in result
+    area = f"{round(result['area_km2'], 3):,} km2" if on_body else f"{result['area_px']:,.0f} pixels"
+    print(f"{result['craters']:,} craters in {area}. {result['note']}")
+    print(
+        "{} landing circle(s) of radius {landing_radius:,.0f} {unit}.".format(
+            len(result["landing_sites"]), **result
+        )
+    )
+    print(f"Report: {Path(result['out']) / 'report.html'}")
+
+
 def bench(result: dict[str, Any]) -> None:
     print(f"{result['network']} at {result['size'][0]}x{result['size'][1]} on {result['cores']} cores")
     _table(
@@ -169,6 +196,13 @@ def bench(result: dict[str, Any]) -> None:
 def models(rows: list[dict[str, Any]]) -> None:
     cells = ((row["name"], row["task"], f"{row['parameters']:,}", row["gflops"]) for row in rows)
     _table(("Network", "Task", "Parameters", "GFLOPs"), cells)
+    for row in (row for row in rows if row.get("ready")):
+        print(f"{row['name']} is ready-trained, and finds: {', '.join(row['classes'])}.")
+        print(
+            textwrap.fill(
+                f"{row['limits']} {row['credit']}", 100, initial_indent="  ", subsequent_indent="  "
+            )
+        )
 
 
 def weights(files: list[str]) -> None:

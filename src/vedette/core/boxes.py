@@ -15,6 +15,15 @@ def area(xyxy: Array) -> Array:
     return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
 
 
+def centres(xyxy: Array) -> Array:
+    return (xyxy[..., :2] + xyxy[..., 2:]) / 2
+
+
+def diameters(xyxy: np.ndarray) -> np.ndarray:
+    """The mean of width and height."""
+    return np.asarray((xyxy[..., 2:] - xyxy[..., :2]).mean(axis=-1))
+
+
 def intersection(a: Array, b: Array, xp: ModuleType = np) -> Array:
     width = xp.minimum(a[..., 2], b[..., 2]) - xp.maximum(a[..., 0], b[..., 0])
     height = xp.minimum(a[..., 3], b[..., 3]) - xp.maximum(a[..., 1], b[..., 1])

@@ -24,6 +24,8 @@ class Card:
     strides: tuple[int, ...]
     task: str = "detect"
     anchors: tuple[tuple[float, float], ...] = ()  # widths and heights in input pixels, smallest first
+    tiled: bool = False  # trained on crops at their own scale, so `size` is a tile's
+    zoom: float = 1.0  # by how much a tile is enlarged to `size`
     preprocessing: dict[str, Any] = field(default_factory=_preprocessing)
     confidence: float = 0.25  # the working threshold
     nms_iou: float = 0.6
@@ -31,6 +33,11 @@ class Card:
     scores: dict[str, Any] = field(default_factory=dict)  # on the validation set
     trained_on: dict[str, Any] = field(default_factory=dict)
     export: dict[str, Any] = field(default_factory=dict)  # what export measured
+
+    @property
+    def tile(self) -> Size:
+        """In the picture's own pixels."""
+        return round(self.size[0] / self.zoom), round(self.size[1] / self.zoom)
 
     def dumps(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, ensure_ascii=False)

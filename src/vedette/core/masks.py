@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from vedette.core.boxes import from_xywh
+from vedette.core.boxes import centres, from_xywh
 from vedette.core.coding import logit, sigmoid
 from vedette.core.detections import MAX_DETECTIONS, Detections
 from vedette.core.letterbox import Size, resize, size_of
@@ -25,6 +25,15 @@ def histogram(mask: np.ndarray) -> np.ndarray:
 
 def scaled(mask: np.ndarray, size: Size) -> np.ndarray:
     return mask if size_of(mask) == size else cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def fill_ellipses(mask: np.ndarray, xyxy: np.ndarray, value: int) -> None:
+    """The ellipse inside each box, in place."""
+    for (x, y), (width, height) in zip(
+        centres(xyxy).tolist(), (xyxy[:, 2:] - xyxy[:, :2]).tolist(), strict=True
+    ):
+        # OpenCV counts from a pixel's centre, and fills every pixel that the outline touches.
+        cv2.ellipse(mask, ((x - 0.5, y - 0.5), (max(width - 1, 0), max(height - 1, 0)), 0), (value,), -1)
 
 
 def regions(inside: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

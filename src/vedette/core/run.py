@@ -9,6 +9,8 @@ from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike, write
 
 _NOTES, _NOTES_FORMAT = "run.json", 1
+READY = ("craters", "ships")  # the models that come with the package
+READY_FOLDER = Path(__file__).parents[1] / "ready"
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,17 @@ class Run:
         return self.folder / "report.html"
 
 
+def locate(model: PathLike) -> Path:
+    """The path as given, or a ready-trained model's folder if that is its name and no model lies there."""
+    run = Run(Path(model))
+    if os.fspath(model) in READY and not (run.folder.is_file() or run.onnx.exists() or run.weights.exists()):
+        return READY_FOLDER / model
+    return run.folder
+
+
 def find_weights(model: PathLike) -> Path:
     """The trainable weights of a run folder, or the weights file itself."""
-    path = Run(Path(model)).weights if Path(model).is_dir() else Path(model)
+    path = Run(place).weights if (place := locate(model)).is_dir() else place
     if not path.is_file():
         raise VedetteError(f"{path} does not exist. Give a folder that `vedette train` wrote.")
     if path.suffix != ".safetensors":

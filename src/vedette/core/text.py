@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Mapping
 from typing import Any
+from unicodedata import normalize
 
 _TIMES = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "": 1}
 _SIZES = {
@@ -39,6 +40,25 @@ def _quantity(written: object, units: Mapping[str, float], examples: str) -> flo
 def seconds(written: object) -> float:
     """A bare number is seconds."""
     return _quantity(written, _TIMES, "500ms, 2s, 5min, 1h or 30d")
+
+
+def length(written: object, pixel: float, in_metres: bool) -> float:
+    """In metres, which a bare number is too, or if the ground has no scale in pixels."""
+    units = {"m": 1, "km": 1000} if in_metres else {}
+    return _quantity(
+        written,
+        {"": 1, "px": pixel, **units},
+        "500m, 2km or 20px" if in_metres else "20px, as there is no scale",
+    )
+
+
+def as_cell(value: Any) -> Any:
+    """For a CSV file. A spreadsheet would run text that begins like a formula."""
+    return (
+        f"'{value}"
+        if isinstance(value, str) and normalize("NFKC", value).lstrip().startswith(tuple("=+-@"))
+        else value
+    )
 
 
 def size_in_bytes(written: object) -> int:

@@ -1,5 +1,6 @@
 """A data set's folder as the format readers see it, and what they hand back."""
 
+import csv
 import os
 import re
 from collections import defaultdict
@@ -15,7 +16,7 @@ from vedette.core.errors import VedetteError
 from vedette.core.files import walk
 from vedette.core.letterbox import Size
 from vedette.data.dataset import Problem
-from vedette.media.images import is_image
+from vedette.media.images import UnreadableImage, is_image
 
 CLASS_LISTS = ("classes.txt", "predefined_classes.txt", "labels.txt", "obj.names", "class_names.txt")
 _MASK_WORDS = r"(?:masks?|labels?|annotations?|gt|ground_?truth|seg|segmentation(?:class|s)?)"
@@ -23,6 +24,7 @@ _MASK_FOLDER = re.compile(rf"(?:^|[_ -]){_MASK_WORDS}$|^{_MASK_WORDS}[_ -]")
 _MASK_ENDING = re.compile(rf"[_. -]{_MASK_WORDS}$")
 _ROLE = re.compile(rf"(?:^|[_ -])(?:{_MASK_WORDS}|(?:jpeg)?images|imgs?|xmls?)(?:$|[_ -])")
 _NOT_PICTURES = re.compile(r"segmentationobject.*|segmentationclass.+")  # instances, and previews
+_SURVEY_MAPS = ("mask.tif", "hazard.tif", "landing.csv")
 _LOSSLESS = {".png", ".tif", ".tiff", ".bmp"}
 _FAULTS = (
     ValueError,
@@ -33,6 +35,8 @@ _FAULTS = (
     SyntaxError,
     OSError,
     RecursionError,
+    csv.Error,
+    UnreadableImage,
 )
 _SPLIT = re.compile(
     r"(?:^|[_. -])(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?)|(?P<test>test(?:ing)?))"
@@ -99,7 +103,10 @@ class Folder:
     def __init__(self, root: Path, chosen: Path | None = None, task: str | None = None) -> None:
         self.root = root
         self.chosen = chosen  # the data.yaml or COCO file, if the user named one
-        self.files = walk(root)
+        found = walk(root)
+        # A survey's folder may be given with its raster added, and then its maps are not pictures.
+        maps = {file.with_name(name) for file in found if file.name == "survey.json" for name in _SURVEY_MAPS}
+        self.files = [file for file in found if file not in maps]
         self.task = task  # what the labels are wanted for, if that is known
         images = [
             file

@@ -11,18 +11,21 @@ from typing import Any
 import numpy as np
 import onnx
 
+from vedette.core.boxes import centres
 from vedette.core.card import Card
-from vedette.core.letterbox import letterbox
+from vedette.core.letterbox import fitted, letterbox, pad, resize
 from vedette.core.run import Run
 from vedette.core.tasks import main_score
-from vedette.core.threads import cores
+from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample, spread
 from vedette.exporting import graph
-from vedette.media.images import read_reduced
+from vedette.media.images import read_image, read_reduced
+from vedette.metrics.craters import CraterScores
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.scorer import Scorer
 from vedette.nets.store import read_net
 from vedette.nets.variants import cost
+from vedette.runtime.circles import craters
 from vedette.runtime.engines import Engine, open_engine
 from vedette.runtime.model import Model
 from vedette.runtime.timing import race
@@ -56,7 +59,28 @@ def fastest_as_good(rows: Mapping[str, Mapping[str, Any]], score: str) -> str:
 
 
 def _input(sample: Sample, card: Card) -> np.ndarray:
-    return letterbox(read_reduced(sample.source, card.size)[0], card.size)
+    if not card.tiled:
+        return letterbox(read_reduced(sample.source, card.size)[0], card.size)
+    middle = centres(sample.xyxy[0]) if len(sample.xyxy) else np.zeros(2)
+    left, top = (
+        np.minimum(middle - np.divide(card.tile, 2), np.subtract(sample.size, card.tile))
+        .clip(min=0)
+        .astype(int)
+    )
+    return resize(
+        pad(read_image(sample.source)[top:, left:][: card.tile[1], : card.tile[0]], card.tile), card.size
+    )
+
+
+def _reliable_from(evaluation: Evaluation, card: Card) -> int | None:
+    """The least diameter, in pixels of a tile, that the model finds reliably."""
+
+    def boxes(index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        sample = evaluation.samples[index]
+        scale = 1 if card.tiled else fitted(sample.size, card.tile)[0] / sample.size[0]
+        return sample.xyxy * scale, sample.crowd, craters(evaluation.found(index)).xyxy * scale
+
+    return CraterScores(overlap(boxes, range(len(evaluation.samples)), cores())).reliable_from
 
 
 def _calibration(train: Sequence[Sample], card: Card, gflops: float, attempt: int) -> list[np.ndarray]:
@@ -112,15 +136,17 @@ def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str
         "candidates": rows,
     }
 
+    chosen = fastest_as_good(rows, main_score(card.task)) if precision == "auto" else precision
+    reliable = _reliable_from(found[chosen].evaluation, card)
+
     def save(name: str, path: Path) -> Card:
-        scores = found[name].evaluation.headline
+        scores: dict[str, Any] = found[name].evaluation.headline | {"reliable_from_px": reliable}
         described = replace(
             card, precision=name, confidence=scores["confidence"], scores=scores, export=measured
         )
         graph.save(found[name].graph, described, path)
         return described
 
-    chosen = fastest_as_good(rows, main_score(card.task)) if precision == "auto" else precision
     if chosen == "float":
         run.float_onnx.unlink(missing_ok=True)
     else:

@@ -86,7 +86,7 @@ class _Canvas:
     def __init__(self, look: Look, shot: Shot) -> None:
         self._zoom, self._origin = shot.zoom, np.array([WIDTH / 2 - shot.travelled * shot.zoom, shot.tilt])
         matrix = np.column_stack(
-            [np.eye(2) * shot.zoom, [WIDTH / 2 - shot.travelled % (2 * WIDTH) * shot.zoom, shot.tilt]]
+            [np.eye(2) * shot.zoom, [WIDTH / 2 - float(shot.travelled) % (2 * WIDTH) * shot.zoom, shot.tilt]]
         )
         self.image = cv2.warpAffine(look.wall, matrix, (WIDTH, HEIGHT), borderMode=cv2.BORDER_WRAP)
 

@@ -28,6 +28,18 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
+def value_range(sample: np.ndarray) -> tuple[float, float]:
+    """What to show as black and as white. Percentiles keep a few hot pixels from taking the whole range."""
+    known = sample[np.isfinite(sample)].astype(np.float32)
+    low, high = np.percentile(known, [0.01, 99.99]).tolist() if known.size else (0, 1)
+    return low, high
+
+
+def stretched(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    levels = (values.astype(np.float32) - low) * (255 / (high - low or 1))
+    return np.nan_to_num(levels, copy=False).clip(0, 255, out=levels).round().astype(np.uint8)
+
+
 def as_rgb(pixels: np.ndarray) -> np.ndarray:
     """Any grey, RGB or RGBA array as (h, w, 3) uint8. Deeper pixels are stretched over their own range."""
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
@@ -35,15 +47,8 @@ def as_rgb(pixels: np.ndarray) -> np.ndarray:
         raise VedetteError(f"An image array is (height, width) or (height, width, 3), not {pixels.shape}.")
     pixels = np.atleast_3d(pixels)[..., :3]
     if pixels.dtype != np.uint8:
-        values = pixels.astype(np.float32)
-        sample = values[:: 1 + len(values) // 512]
-        known = sample[np.isfinite(sample)]
-        # Percentiles keep a few hot pixels from taking the whole range.
-        low, high = np.percentile(known, [0.01, 99.99]) if known.size else (0, 1)
-        pixels = (
-            np.nan_to_num((values - low) * (255 / (high - low or 1))).clip(0, 255).round().astype(np.uint8)
-        )
-    return np.ascontiguousarray(pixels.repeat(3, axis=2) if channels == 1 else pixels)
+        pixels = stretched(pixels, *value_range(pixels[:: 1 + len(pixels) // 512]))
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if channels == 1 else np.ascontiguousarray(pixels)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from vedette.core.tasks import HEADLINES
 from vedette.media.draw import class_colour
 from vedette.metrics.evaluation import THRESHOLDS, Evaluation
 
-_STYLE: Any = {
+STYLE: Any = {
     "svg.fonttype": "none",
     "text.parse_math": False,
     "font.size": 10,
@@ -25,23 +25,23 @@ _STYLE: Any = {
 }
 
 
-def _axes(x: str, y: str, **settings: Any) -> Axes:
+def new_axes(x: str, y: str, **settings: Any) -> Axes:
     axes = Figure(figsize=(5.2, 3.6), layout="constrained").subplots()
     axes.set(xlabel=x, ylabel=y, **settings)
     axes.grid(alpha=0.25)
     return axes
 
 
-def _svg(axes: Axes) -> bytes:
-    svg = io.BytesIO()
+def svg(axes: Axes) -> bytes:
+    content = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        axes.figure.savefig(svg, format="svg")  # type: ignore[union-attr]
-    return svg.getvalue()
+        axes.figure.savefig(content, format="svg")  # type: ignore[union-attr]
+    return content.getvalue()
 
 
 def _losses(history: Sequence[dict[str, Any]]) -> Axes:
-    axes = _axes("epoch", "loss", yscale="log")
+    axes = new_axes("epoch", "loss", yscale="log")
     rows = [row for row in history if "losses" in row]
     for name in rows[0]["losses"]:
         axes.plot(
@@ -54,7 +54,7 @@ def _losses(history: Sequence[dict[str, Any]]) -> Axes:
 
 
 def _validation(history: Sequence[dict[str, Any]], task: str) -> Axes:
-    axes = _axes("epoch", "score", ylim=(0, 1.02))
+    axes = new_axes("epoch", "score", ylim=(0, 1.02))
     rows = [row for row in history if "scores" in row]
     for key, name in list(HEADLINES[task].items())[:2]:
         axes.plot([row["epoch"] for row in rows], [row["scores"][key] for row in rows], "o-", label=name)
@@ -64,7 +64,7 @@ def _validation(history: Sequence[dict[str, Any]], task: str) -> Axes:
 
 
 def _precision_recall(evaluation: Evaluation) -> Axes:
-    axes = _axes("recall", "precision", xlim=(0, 1), ylim=(0, 1.02))
+    axes = new_axes("recall", "precision", xlim=(0, 1), ylim=(0, 1.02))
     shown = evaluation.curves
     lines = [
         axes.plot(*curve, color=np.divide(class_colour(index), 310))[0] for index, curve in shown.items()
@@ -75,7 +75,7 @@ def _precision_recall(evaluation: Evaluation) -> Axes:
 
 
 def _f1(evaluation: Evaluation) -> Axes:
-    axes = _axes("confidence threshold", "F1", xlim=(0, 1), ylim=(0, 1.02))
+    axes = new_axes("confidence threshold", "F1", xlim=(0, 1), ylim=(0, 1.02))
     axes.plot(THRESHOLDS, evaluation.f1_curve)
     axes.axvline(evaluation.summary["confidence"], color="grey", linestyle="--")
     return axes
@@ -83,7 +83,7 @@ def _f1(evaluation: Evaluation) -> Axes:
 
 def charts(evaluation: Evaluation, history: Sequence[dict[str, Any]]) -> dict[str, bytes]:
     """Each chart's title and SVG."""
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         drawn = {}
         if any("losses" in row for row in history):
             drawn["Training losses"] = _losses(history)
@@ -92,4 +92,4 @@ def charts(evaluation: Evaluation, history: Sequence[dict[str, Any]]) -> dict[st
         counted = "of pixels" if evaluation.task == "segment" else "at IoU 0.5"
         drawn[f"Precision-recall curves {counted}"] = _precision_recall(evaluation)
         drawn["F1 by confidence, and the working threshold"] = _f1(evaluation)
-        return {title: _svg(axes) for title, axes in drawn.items()}
+        return {title: svg(axes) for title, axes in drawn.items()}

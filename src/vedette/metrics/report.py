@@ -57,6 +57,12 @@ def _worst(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
         }
 
 
+def write_page(path: Path, template: str, **values: Any) -> None:
+    pages = Environment(loader=PackageLoader("vedette.metrics"), autoescape=True, undefined=StrictUndefined)
+    pages.filters["percent"] = percent
+    files.write(path, pages.get_template(template).render(**values).encode(errors="replace"))
+
+
 def write_report(
     path: Path,
     title: str,
@@ -65,21 +71,22 @@ def write_report(
     card: Card | None = None,
     history: Sequence[dict[str, Any]] = (),
     beside: Mapping[str, Mapping[str, Mapping[str, Any]]] = {},
+    craters: Mapping[str, Any] | None = None,
 ) -> None:
     """`subject` says what was scored on what. `beside` has further tables, each of named headline scores."""
-    pages = Environment(loader=PackageLoader("vedette.metrics"), autoescape=True, undefined=StrictUndefined)
-    pages.filters["percent"] = percent
-    page = pages.get_template("report.html").render(
+    write_page(
+        path,
+        "report.html",
         title=title,
         subject=subject,
         card=card,
         masks=evaluation.task == "segment",
         headlines=HEADLINES[evaluation.task],
         beside=beside,
+        craters=craters,
         scores=evaluation.summary,
         charts={name: data_url("svg+xml", svg) for name, svg in charts(evaluation, history).items()},
         classes=evaluation.classes,
         confusion=evaluation.confusion.tolist(),
         worst=list(_worst(evaluation)),
     )
-    files.write(path, page.encode(errors="replace"))

@@ -1,21 +1,26 @@
 """A loaded model: pictures in, detections or masks out."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
 from vedette.core.decode import Found, decode, objects
 from vedette.core.detections import Detections
 from vedette.core.errors import VedetteError
-from vedette.core.letterbox import pad
+from vedette.core.letterbox import Size, pad
 from vedette.core.masks import Segmentation
 from vedette.core.threads import cores, overlap
+from vedette.runtime import tiles
 from vedette.runtime.engines import Engine
 from vedette.runtime.sources import Item, Source, Still, expand, is_still, pictures
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +50,30 @@ class Result:
         return {**place, "detections": self.detections.to_json(), **pixels}
 
 
+def _whole(model: "Model", pixels: np.ndarray, size: Size, confidence: float, shared: bool) -> Found:
+    return decode(model.engine.run(pad(pixels, model.card.size), shared), model.card, size, confidence)
+
+
+def _by_tiles(model: "Model", pixels: np.ndarray, confidence: float, shared: bool) -> Found:
+    return tiles.look(partial(model.engine.run, shared=shared), model.card, pixels, confidence)
+
+
 class Model:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.card = engine.card
+    def __init__(self, engine: Engine, tile: bool | None = None, file: Path | None = None) -> None:
+        """With `tile`, pictures are seen at their own scale. None leaves that to the card."""
+        self.engine, self.card, self.file = engine, engine.card, file
+        self.tiled = self.card.tiled if tile is None else tile
+        self.workers = cores()  # how many calls of `delegate` keep the machines busy
+
+    def tiling(self, tile: bool | None) -> "Model":
+        """The same model with tiling on or off; None leaves it as it is."""
+        other = copy.copy(self)
+        other.tiled = self.tiled if tile is None else tile
+        return other
+
+    def delegate(self, job: Callable[..., T], *arguments: Any) -> T:
+        """Calls `job(model, *arguments)` where this model runs, which may be on another machine."""
+        return job(self, *arguments)
 
     def confidence(self, conf: float | None) -> float:
         if conf is not None and not 0 <= conf <= 1:
@@ -57,17 +82,18 @@ class Model:
 
     def look(self, picture: Any, confidence: float, shared: bool = True) -> Found:
         """One picture, which has `size` and `fit`. `shared` keeps to one core, for parallel callers."""
-        output = self.engine.run(pad(picture.fit(self.card.size), self.card.size), shared)
-        return decode(output, self.card, picture.size, confidence)
+        if self.tiled:
+            return self.delegate(_by_tiles, picture.rgb(), confidence, shared)
+        return self.delegate(_whole, picture.fit(self.card.size), picture.size, confidence, shared)
 
-    def predict(self, image: Source, conf: float | None = None) -> Found:
+    def predict(self, image: Source, conf: float | None = None, tile: bool | None = None) -> Found:
         """The objects in one image, or its segmentation. It is a file, an RGB or grey array, or Pillow's."""
         found = expand([image])
         if len(found) != 1 or not is_still(found[0]):
             raise VedetteError(
                 "`predict` takes one image. For videos, folders and lists, loop over `stream`."
             )
-        return self.look(Still(found[0]), self.confidence(conf), shared=False)
+        return self.tiling(tile).look(Still(found[0]), self.confidence(conf), shared=False)
 
     def stream(
         self, *sources: Source, conf: float | None = None, keep: bool = False, exact: bool = False
@@ -92,7 +118,7 @@ class Model:
             kept = picture if keep else None
             return Result(item.source, item.frame, item.time, seen, item.rate, item.frames, kept)
 
-        items = pictures(found, None if keep or exact else self.card.size, faults.append)
-        yield from filter(None, overlap(work, items, cores(), ahead=2))
+        items = pictures(found, None if keep or exact or self.tiled else self.card.size, faults.append)
+        yield from filter(None, overlap(work, items, self.workers, ahead=2))
         if faults:
             raise VedetteError("\n".join(map(str, faults)))

@@ -64,6 +64,9 @@ class Kept(Still):
         """Known after the first `fit`."""
         return self._size
 
+    def rgb(self) -> np.ndarray:
+        return Still(self._source).rgb()
+
     def fit(self, frame: Size) -> np.ndarray:
         if self._small is None:
             whole = Still(self._source)

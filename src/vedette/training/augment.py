@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from vedette.core.letterbox import Size, fitted
+from vedette.core.letterbox import Size
 from vedette.data.dataset import Sample
 from vedette.data.views import Random, View, warped
 from vedette.training.settings import Settings
@@ -55,18 +55,18 @@ def random_view(
     random: Random,
 ) -> View:
     """A `window` of the picture at about the scale the network will see it. The arrays may be reduced."""
-    assert settings.size
     picture, frame = np.array(sample.size), np.array(window)
     zoom = settings.scale * random.uniform(-1, 1) + settings.stretch * random.uniform(-1, 1) * np.array(
         [1, -1]
     )
-    scale = np.array(fitted(sample.size, settings.size)) / picture * np.exp(zoom)
-    if window == settings.size:
+    scale = np.array(settings.seen(sample.size)) / picture * np.exp(zoom)
+    if window == settings.size and not settings.tile:
         centre = picture * (0.5 + settings.shift * random.uniform(-1, 1, 2))
     else:
         centre = _centre(sample, frame / scale, class_weights, settings.focus, random)
     scale *= np.where(random.random(2) < (settings.flip, settings.vertical_flip), -1, 1)
-    view = warped(sample, image, mask, np.column_stack([np.diag(scale), frame / 2 - centre * scale]), window)
+    linear = np.diag(scale)[:: -1 if settings.transpose and random.random() < settings.transpose else 1]
+    view = warped(sample, image, mask, np.column_stack([linear, frame / 2 - linear @ centre]), window)
     return replace(view, image=_recolour(view.image, settings, random))
 
 

@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 
 from vedette.core.card import Card
-from vedette.core.letterbox import Size, fitted, size_of
+from vedette.core.letterbox import Size, size_of
 from vedette.core.masks import scaled
 from vedette.data.dataset import Sample
 from vedette.data.views import EIGHTFOLD, View
 from vedette.media.images import read_reduced
+from vedette.training import team
 from vedette.training.augment import mosaic, random_view
 from vedette.training.settings import Settings
+from vedette.training.shape import picture_pixels
 
 _Pixels = tuple[np.ndarray, np.ndarray | None]  # a picture and its mask, reduced to the input size
 _WIDE_EVERY = 5  # steps between batches of fewer, wider crops, which show context and the largest objects
@@ -60,16 +62,18 @@ class Batches:
         self._order = (-1, np.empty(0, int))
 
         held = np.cumsum(
-            [(3 + self._masked) * math.prod(min(s.size, fitted(s.size, self._size))) for s in samples]
+            [(3 + self._masked) * math.prod(min(s.size, settings.seen(s.size))) for s in samples]
         )
         self._cacheable = int((held <= settings.cache_gb * 1e9).sum())
         self._cache: dict[int, _Pixels] = {}
-        crops = max(1.0, math.prod(self._size) / math.prod(self._window))
+        crops = max(1.0, picture_pixels(samples, settings) / math.prod(self._window))
         # A picture that must be decoded each time gives several crops, or decoding would outweigh learning.
-        self._views = 1 if self._cacheable == len(samples) else min(4, round(crops))
+        self._views = (
+            1 if self._cacheable == len(samples) else min(self._batch if settings.tile else 4, round(crops))
+        )
         # An epoch is as many pixels as the training pictures have at the input size.
         repeats = len(EIGHTFOLD) if settings.augment == "eightfold" else crops
-        self.per_epoch = math.ceil(len(samples) * repeats / self._batch)
+        self.per_epoch = math.ceil(len(samples) * repeats / (self._batch * team.size()))
 
     def _index(self, position: int) -> int:
         """The sample at a position of an endless run of shuffled passes, each weighted by class."""
@@ -86,7 +90,7 @@ class Batches:
     def _pixels(self, index: int) -> _Pixels:
         if (pixels := self._cache.get(index)) is None:
             sample = self._samples[index]
-            image = read_reduced(sample.source, self._size)[0]
+            image = read_reduced(sample.source, sample.size if self._settings.tile else self._size)[0]
             pixels = (
                 image,
                 scaled(sample.mask.read(), size_of(image)) if self._masked and sample.mask else None,
@@ -102,8 +106,9 @@ class Batches:
         return wide, max(2, round(self._batch * math.prod(self._window) / math.prod(wide)))
 
     def __call__(self, step: int) -> Batch:
-        random = np.random.default_rng([self._settings.seed, 1, step])
         window, count = self._shape(step)
+        step = step * team.size() + team.rank()
+        random = np.random.default_rng([self._settings.seed, 1, step])
         settings, pixels = self._settings, cache(self._pixels)
 
         def crop(index: int, size: Size) -> View:

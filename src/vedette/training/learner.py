@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from vedette.core.card import Card
 from vedette.nets.blocks import Network
 from vedette.nets.store import model_tensors
+from vedette.training import team
 from vedette.training.batches import Batch
 from vedette.training.hardware import avoid_slow_kernels, choose_device
 from vedette.training.losses import objective_of
@@ -73,8 +74,10 @@ class Learner:
         for weight in self._trained:
             weight.grad = None
         loss.backward()
+        health = loss.detach() + torch.cat(self._statistics).sum()
+        team.average([health, *(weight.grad for weight in self._trained if weight.grad is not None)])
         norm = nn.utils.clip_grad_norm_(self._trained, _LARGEST_GRADIENT, foreach=True)
-        if not (loss + norm + torch.cat(self._statistics).sum()).isfinite():
+        if not (health + norm).isfinite():
             torch._foreach_copy_(
                 self._statistics, statistics.split([len(value) for value in self._statistics])
             )

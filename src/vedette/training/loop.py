@@ -21,6 +21,7 @@ from vedette.metrics.scorer import Scorer
 from vedette.nets.engine import TorchEngine
 from vedette.nets.store import write_tensors
 from vedette.runtime.model import Model
+from vedette.training import team
 from vedette.training.batches import Batches
 from vedette.training.checkpoint import Standing, write_checkpoint
 from vedette.training.hardware import tuned_process
@@ -65,6 +66,7 @@ def fit(
     With `baseline`, the starting weights compete for best, so fine-tuning cannot end worse than it began.
     """
     card, settings = learner.card, learner.settings
+    leads = team.rank() == 0
     best_by = settings.best_by or main_score(card.task)
     batches = Batches(train, card, settings)
     schedule = Schedule(settings, batches.per_epoch, standing, started)
@@ -75,6 +77,8 @@ def fit(
         write_tensors(run.weights, learner.average.state_dict(), described)
 
     def validate() -> None:
+        if not leads:
+            return
         start = time.monotonic()
         scores = scorer(Model(TorchEngine(learner.average, card))).headline
         standing.history.append({"epoch": standing.step / batches.per_epoch, "scores": scores})
@@ -85,9 +89,10 @@ def fit(
         schedule.validated(time.monotonic() - start)
 
     def save() -> float:
-        if standing.best is None:
-            keep()
-        write_checkpoint(run.checkpoint, learner, standing)
+        if leads:
+            if standing.best is None:
+                keep()
+            write_checkpoint(run.checkpoint, learner, standing)
         return time.monotonic()
 
     # A GPU leaves the cores free to prepare batches; on a CPU that would only take them from torch.
@@ -96,13 +101,16 @@ def fit(
     recent: list[dict[str, float]] = []
     skips = 0
 
-    with _stop_requests() as stop, tuned_process(), progress("Training") as update:
+    with _stop_requests() as stop, tuned_process(), progress("Training", leads) as update:
         if baseline and standing.best is None:
             validate()
         saved = save()
-        while standing.done < 1 and not stop.is_set():
+        # Each process has its own clock, so the leader's says when to stop and how fast to learn.
+        while (
+            lr := team.agreed(schedule.lr if standing.done < 1 and not stop.is_set() else None)
+        ) is not None:
             point = math.floor(standing.done * _LOSS_POINTS)
-            losses = learner.step(next(feed), standing.step, schedule.lr)
+            losses = learner.step(next(feed), standing.step, lr)
             schedule.advance()
 
             skips = 0 if losses else skips + 1
@@ -133,6 +141,7 @@ def fit(
             elif time.monotonic() - saved > _SAVE_EVERY:
                 saved = save()
 
+        standing.done = team.agreed(standing.done)
         if standing.done < 1:
             say("Stopping, and keeping the best weights so far. Ctrl-C again leaves at once.")
         if standing.validated != standing.step:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from vedette.core.errors import VedetteError, unknown
-from vedette.core.letterbox import Size
+from vedette.core.letterbox import Size, fitted
 from vedette.data.splits import VAL_SHARE
 
 Precision = Literal["auto", "float", "int8"]
@@ -22,6 +22,8 @@ class Settings(BaseModel):
     epochs: int | None = Field(None, gt=0)
     seed: int = Field(0, ge=0, lt=2**63)
     size: Size | None = None
+    tile: bool | None = None
+    zoom: float = Field(1.0, ge=1, le=4)
     window: Size | None = None
     batch: int | None = Field(None, gt=0, le=1024)
     pretrained: bool = True
@@ -56,6 +58,7 @@ class Settings(BaseModel):
     augment: Literal["random", "eightfold"] = "random"
     flip: float = Field(0.5, ge=0, le=1)
     vertical_flip: float = Field(0.0, ge=0, le=1)
+    transpose: float = Field(0.0, ge=0, le=1)
     mosaic: float = Field(0.0, ge=0, le=1)
     scale: float = Field(0.3, ge=0, le=2)
     stretch: float = Field(0.1, ge=0, le=1)
@@ -65,6 +68,12 @@ class Settings(BaseModel):
     hue: float = Field(0.0, ge=0, le=0.5)
     focus: float = Field(0.8, ge=0, le=1)
     balance: float = Field(0.5, ge=0, le=1)
+
+    def seen(self, picture: Size) -> Size:
+        """The size at which the network sees a picture."""
+        assert self.size
+        enlarged = round(picture[0] * self.zoom), round(picture[1] * self.zoom)
+        return enlarged if self.tile else fitted(picture, self.size)
 
     @field_validator("size", "window", mode="before")
     @classmethod

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from vedette.core.boxes import area
-from vedette.core.letterbox import Size, fitted
+from vedette.core.letterbox import Size
 from vedette.data.dataset import Sample
 from vedette.training.settings import STEP, Settings
 
 SMALL_OBJECT = 20  # input pixels that nine objects in ten should measure
 FEWEST_PIXELS, MOST_PIXELS = 320 * 224, 1280 * 736
+_TILE, _TILED_FROM = (512, 512), 2 * MOST_PIXELS  # a picture that needs more pixels than this is tiled
 _MOST_ENLARGED = 1.25  # enlarging adds no detail, but gives small objects more cells
 _SMALLEST_WINDOW, _SMALLEST_MASK_WINDOW = 160, 256
+_HURRIED_WINDOW = 128
 _BATCH_PIXELS = 480_000
 _FEWEST_STEPS = 500  # a shorter run gets smaller batches, and so more steps
 _GFLOPS_PER_MINUTE = 12_000  # about what two cores get through
@@ -22,13 +24,21 @@ _VALIDATION_PIXELS, _VALIDATION_GFLOPS = 120_000_000, 1_500
 _THIN_REGION, _FEWEST_MASK_PIXELS = 8, 416 * 416
 
 
-def _scale(sample: Sample, size: Size) -> float:
-    return fitted(sample.size, size)[0] / sample.size[0]
-
-
-def object_sides(samples: Sequence[Sample], size: Size) -> np.ndarray:
+def object_sides(samples: Sequence[Sample], settings: Settings) -> np.ndarray:
     """(objects, 2) widths and heights in input pixels."""
-    return np.concatenate([(s.xyxy[:, 2:] - s.xyxy[:, :2])[~s.crowd] * _scale(s, size) for s in samples])
+    return np.concatenate(
+        [(s.xyxy[:, 2:] - s.xyxy[:, :2])[~s.crowd] * settings.seen(s.size)[0] / s.size[0] for s in samples]
+    )
+
+
+def picture_pixels(samples: Sequence[Sample], settings: Settings) -> float:
+    """What the network takes in of one picture."""
+    assert settings.size
+    return (
+        float(np.mean([math.prod(settings.seen(sample.size)) for sample in samples]))
+        if settings.tile
+        else math.prod(settings.size)
+    )
 
 
 def _pixels_for_boxes(samples: Sequence[Sample], native: float) -> float:
@@ -47,12 +57,15 @@ def _pixels_for_masks(samples: Sequence[Sample], native: float) -> float:
     return min(max((_THIN_REGION / thin) ** 2, _FEWEST_MASK_PIXELS), native)
 
 
+def _pixels_needed(samples: Sequence[Sample], task: str) -> float:
+    native = float(np.median([math.prod(sample.size) for sample in samples]))
+    return (_pixels_for_masks if task == "segment" else _pixels_for_boxes)(samples, native)
+
+
 def input_size(samples: Sequence[Sample], task: str = "detect") -> Size:
     """The smallest input with the pictures' aspect at which small objects can still be seen."""
     aspect = float(np.median([sample.size[0] / sample.size[1] for sample in samples]))
-    native = float(np.median([math.prod(sample.size) for sample in samples]))
-    needed = (_pixels_for_masks if task == "segment" else _pixels_for_boxes)(samples, native)
-    pixels = min(max(needed, _SMALLEST_WINDOW**2), MOST_PIXELS)
+    pixels = min(max(_pixels_needed(samples, task), _SMALLEST_WINDOW**2), MOST_PIXELS)
 
     def cost(size: Size) -> float:
         used = min(size[0] ** 2 / aspect, size[1] ** 2 * aspect)
@@ -62,10 +75,12 @@ def input_size(samples: Sequence[Sample], task: str = "detect") -> Size:
     return min(((w, h) for w in sides for h in sides if w * h <= MOST_PIXELS), key=cost)
 
 
-def window_size(samples: Sequence[Sample], size: Size, task: str) -> Size:
+def window_size(samples: Sequence[Sample], settings: Settings, task: str) -> Size:
     """The crop to train on: room for the larger objects, so that few pixels are spent on background."""
+    size = settings.size
+    assert size
     least = _SMALLEST_MASK_WINDOW if task == "segment" else _SMALLEST_WINDOW
-    wanted = np.maximum(2 * np.percentile(object_sides(samples, size), 90, axis=0), least)
+    wanted = np.maximum(2 * np.percentile(object_sides(samples, settings), 90, axis=0), least)
     width, height = np.minimum(np.round(wanted / STEP) * STEP, size).astype(int).tolist()
     return size if width * height > 0.6 * math.prod(size) else (width, height)
 
@@ -74,18 +89,29 @@ def fit_to_data(
     settings: Settings, samples: Sequence[Sample], task: str, gflops_per_pixel: float
 ) -> Settings:
     """Fills in the sizes and counts that the user left open. A costlier network gets smaller counts."""
-    size = settings.size or input_size(samples, task)
-    window = size if settings.augment == "eightfold" else settings.window or window_size(samples, size, task)
-    pixels, picture = math.prod(size), gflops_per_pixel * math.prod(size)
+    tile = settings.tile
+    if tile is None:
+        tile = not settings.size and bool(_pixels_needed(samples, task) > _TILED_FROM)
+    size = settings.size or (_TILE if tile else input_size(samples, task))
+    settings = settings.model_copy(update={"size": size, "tile": tile})
+    window = (
+        size if settings.augment == "eightfold" else settings.window or window_size(samples, settings, task)
+    )
+    pixels = picture_pixels(samples, settings)
+    picture = gflops_per_pixel * pixels
     # How many whole pictures the run will get through; a backward pass costs two forward ones.
     seen = min(
         (settings.epochs or math.inf) * len(samples),
         (settings.minutes or math.inf) * _GFLOPS_PER_MINUTE / (3 * picture),
     )
+    if task == "segment" and not settings.window and settings.augment == "random":
+        # Any crop teaches a segmenter something, so a costly one gets smaller crops, and so more steps.
+        affordable = min(seen * pixels / (4 * _FEWEST_STEPS), math.prod(size)) ** 0.5
+        side = max(_HURRIED_WINDOW, STEP * round(affordable / STEP))
+        if side**2 < 0.6 * math.prod(window):
+            window = min(window[0], side), min(window[1], side)
     wanted = min(16, _BATCH_PIXELS / math.prod(window), seen * pixels / math.prod(window) / _FEWEST_STEPS)
     batch = settings.batch or max(4, 2 * math.ceil(wanted / 2))
-    affordable = max(min(_VALIDATION_PIXELS / pixels, _VALIDATION_GFLOPS / picture), seen / 20)
+    affordable = max(min(_VALIDATION_PIXELS / pixels, _VALIDATION_GFLOPS / picture) / (1 + tile), seen / 20)
     val_images = settings.val_images or int(min(500, max(8, affordable)))
-    return settings.model_copy(
-        update={"size": size, "window": window, "batch": batch, "val_images": val_images}
-    )
+    return settings.model_copy(update={"window": window, "batch": batch, "val_images": val_images})

@@ -29,6 +29,7 @@ from vedette.training.teacher import Teacher
 _DEFAULT_LENGTH = {"epochs": 100, "minutes": 10.0}  # whichever ends first
 _FINE_TUNING_LR = 0.0015
 _OF_THE_MACHINE = ("device", "bfloat16", "cache_gb", "precision")
+_FROM_ABOVE = {"tile": True, "vertical_flip": 0.5}
 _NOMINAL = (416, 416)
 
 
@@ -65,8 +66,10 @@ def _defaults(card: Card, asked: Settings, teacher: Teacher | None, related: boo
     if not (chosen.pretrained and asked.pretrained):
         defaults |= {"backbone_lr_ratio": 1.0, "pretrained": False}
     if teacher:
-        defaults["size"] = teacher.card.size
-    return defaults | ({"size": card.size, "lr": _FINE_TUNING_LR} if related else {})
+        defaults |= {"size": teacher.card.size, "tile": teacher.card.tiled, "zoom": teacher.card.zoom}
+    return defaults | (
+        {"size": card.size, "tile": card.tiled, "zoom": card.zoom, "lr": _FINE_TUNING_LR} if related else {}
+    )
 
 
 def _fitted(
@@ -74,8 +77,9 @@ def _fitted(
 ) -> tuple[Card, Settings]:
     """The card and settings, with all that depends on the data filled in."""
     samples = dataset.split("train")
+    usual = _FROM_ABOVE if dataset.format == "craters" and asked.augment == "random" else {}
     settings = asked.model_copy(
-        update=_defaults(card, asked, teacher, related) | asked.model_dump(exclude_unset=True)
+        update=usual | _defaults(card, asked, teacher, related) | asked.model_dump(exclude_unset=True)
     )
     if settings.best_by not in HEADLINES[card.task]:
         raise unknown("score for best_by", str(settings.best_by), HEADLINES[card.task])
@@ -90,9 +94,11 @@ def _fitted(
         # With its teacher's anchors, a student learns from it row by row.
         taught = teacher and teacher.card.size == settings.size and teacher.card.anchors
         anchors = taught or fit_anchors(
-            object_sides(samples, settings.size), len(anchors), max(settings.scale, 0.3)
+            object_sides(samples, settings), len(anchors), max(settings.scale, 0.3)
         )
-    return replace(card, size=settings.size, anchors=anchors, scores={}), settings
+    return replace(
+        card, size=settings.size, tiled=bool(settings.tile), zoom=settings.zoom, anchors=anchors, scores={}
+    ), settings
 
 
 def begin(
@@ -130,6 +136,7 @@ def begin(
         return {"network": its.network, "scores": scores}
 
     trained_on = {
+        **{key: old.trained_on[key] for key in ("credit",) if key in old.trained_on},
         "data": dataset.root.name,
         "images": len(set(dataset.split("train"))),
         **({"added_images": dataset.added} if dataset.added else {}),

@@ -126,7 +126,9 @@ class CameraWatch:
         """The objects in a picture, and the reduced copy that the network saw."""
         model = self.slot.model
         small = Shrunk(picture.fit(model.card.size), picture.size, None)
-        return objects(model.look(small, model.confidence(self.settings.conf))), small.pixels
+        return objects(
+            model.look(picture if model.tiled else small, model.confidence(self.settings.conf))
+        ), small.pixels
 
     def _conclude(self, moment: Moment, image: np.ndarray) -> None:
         self._fault = self._sight.fault(image, moment.clock)

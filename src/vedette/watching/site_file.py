@@ -12,6 +12,7 @@ import yaml
 from pydantic import ValidationError
 
 from vedette.core.errors import VedetteError, unknown
+from vedette.core.run import READY
 from vedette.watching.site import FAULTS, Camera, Site
 
 Place = tuple[str | int, ...]
@@ -119,7 +120,11 @@ class SiteFile:
 
     def model_of(self, name: str) -> Path:
         if model := self.site.cameras[name].model or self.site.model:
-            return model
+            return (
+                Path(model.name)
+                if model.parent == self.folder and model.name in READY and not model.exists()
+                else model
+            )
         raise self.error(("cameras", name), "Give a `model`, here or at the top of the file.")
 
     def require_labels(self, name: str, classes: Iterable[str]) -> None:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from vedette.core.decode import decode
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
 from vedette.core.letterbox import PAD, pad
-from vedette.core.run import Run
+from vedette.core.run import Run, locate
 from vedette.core.threads import cores
 from vedette.runtime import engines
 from vedette.runtime.model import Model
@@ -67,7 +66,7 @@ def _pipeline(model: Model, source: PathLike) -> dict[str, Any]:
 def bench(model: PathLike, video: PathLike | None = None) -> dict[str, Any]:
     """Latency in each engine and precision and, on a video, each stage's time and the frames per second."""
     default = load(model)
-    run = Run(Path(model))
+    run = Run(locate(model))
     files = [file for file in (run.onnx, run.float_onnx) if file.is_file()] or [model_file(model)]
     loaded = [load(file, engine=engine).engine for file in files for engine in engines.installed()]
     runners = {f"{engine.name} {engine.card.precision}": engine for engine in loaded}

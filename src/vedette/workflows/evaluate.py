@@ -3,16 +3,38 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike, require_outside
 from vedette.core.progress import progress, say
+from vedette.core.threads import cores, overlap
 from vedette.data.formats.coco import read_results
+from vedette.data.read import read_dataset
 from vedette.data.views import CONDITIONS
+from vedette.metrics.craters import CraterScores
 from vedette.metrics.detection import evaluate
+from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.scorer import Scorer
+from vedette.runtime import circles
 from vedette.runtime.model import Model
 from vedette.workflows.load import load
 from vedette.workflows.reading import read_and_tell, read_for
+
+
+def _one_by_one(evaluation: Evaluation, data: PathLike) -> dict[str, Any]:
+    """Craters that touch are one region in a mask, so a set's boxes are the truth wherever it has them."""
+    boxed = (
+        {one.path: one for one in read_dataset(data, "detect").samples}
+        if evaluation.task == "segment"
+        else {}
+    )
+
+    def boxes(index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        sample = boxed.get(evaluation.samples[index].path, evaluation.samples[index])
+        return sample.xyxy, sample.crowd, circles.craters(evaluation.found(index)).xyxy
+
+    return CraterScores(overlap(boxes, range(len(evaluation.samples)), cores())).summary
 
 
 def eval(
@@ -24,6 +46,8 @@ def eval(
     conf: float | None = None,
     max_detections: int = 100,
     robustness: bool = False,
+    craters: bool | None = None,
+    tile: bool | None = None,
     out: PathLike | None = None,
     engine: str = "auto",
 ) -> dict[str, Any]:
@@ -31,6 +55,7 @@ def eval(
 
     Precision, recall and F1 are at `conf`: by default the model's working threshold, or for `predictions`
     the threshold with the best F1. `robustness` scores the model again under simulated conditions.
+    `craters` adds scores by diameter, which a class named like that gets anyway.
     """
     if predictions and data is None and not isinstance(model, Model):
         model, data = None, model
@@ -42,7 +67,7 @@ def eval(
     if model and predictions:
         say(f"Scoring {predictions}; the model is not used.")
     elif model:
-        loaded = model if isinstance(model, Model) else load(model, engine=engine)
+        loaded = (model if isinstance(model, Model) else load(model, engine=engine)).tiling(tile)
     if robustness and not loaded:
         raise VedetteError(
             "--robustness runs a model on altered pictures, so it cannot go with --predictions."
@@ -66,6 +91,8 @@ def eval(
 
     confusion = {"labels": [*evaluation.classes, "background"], "matrix": evaluation.confusion.tolist()}
     result = {"task": evaluation.task, "split": split, **evaluation.summary, "confusion": confusion}
+    if craters or (craters is None and any("crater" in name.casefold() for name in dataset.classes)):
+        result["craters"] = _one_by_one(evaluation, data)
     beside = {}
     if robustness and loaded:
         rows, conditions = {"unaltered": evaluation.headline}, CONDITIONS[evaluation.task]
@@ -84,5 +111,13 @@ def eval(
             f"{loaded.card.network} ({loaded.card.precision})" if loaded else Path(predictions or "").name
         )
         card = loaded.card if loaded else None
-        write_report(page, dataset.root.name, f"{scored} on {split}", evaluation, card, beside=beside)
+        write_report(
+            page,
+            dataset.root.name,
+            f"{scored} on {split}",
+            evaluation,
+            card,
+            beside=beside,
+            craters=result.get("craters"),
+        )
     return result

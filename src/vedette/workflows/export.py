@@ -1,12 +1,13 @@
 """`export`: the deployable file of a run, with its own measured accuracy and speed."""
 
+import os
 from pathlib import Path
 from typing import Any, get_args
 
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.files import PathLike
 from vedette.core.progress import say
-from vedette.core.run import Run, find_weights
+from vedette.core.run import READY, Run, find_weights
 from vedette.core.tasks import RIVALS
 from vedette.data.dataset import Dataset
 from vedette.metrics.scorer import Scorer, validation
@@ -52,7 +53,9 @@ def export_and_report(run: Run, dataset: Dataset, scorer: Scorer, precision: str
 
 def export(run: PathLike, *, precision: str = "auto", data: PathLike | None = None) -> dict[str, Any]:
     """Writes a run's model.onnx and report again. `data` is needed only if the data set has moved."""
-    weights = find_weights(run)
+    weights = find_weights(
+        Path(run).absolute() if os.fspath(run) in READY else run
+    )  # never the package's own
     folder = Run(weights.parent)
     if weights != folder.weights:
         raise VedetteError(f"Give the run folder {folder.folder}: export takes its {folder.weights.name}.")

@@ -11,18 +11,13 @@ from urllib.request import url2pathname
 
 from vedette.core.errors import VedetteError
 
-_TRAINING = (
-    "torch",
-    "torchvision",
-    "timm",
-    "nncf",
-    "onnx",
-    "onnxscript",
-    "safetensors",
-)
+_EXTRAS = {
+    "train": ("torch", "torchvision", "timm", "nncf", "onnx", "onnxscript", "safetensors"),
+    "cluster": ("distributed",),
+}
 
 
-def _requirement() -> str:
+def _requirement(extra: str) -> str:
     """The extra, from wherever this copy was installed: the name alone on PyPI is not this project."""
     origin = json.loads(distribution("vedette").read_text("direct_url.json") or "{}")
     url = urlsplit(origin.get("url", ""))
@@ -32,15 +27,19 @@ def _requirement() -> str:
         ).geturl()
         # Older releases of pip take a named requirement for a path unless its URL has a host.
         address = f"file://localhost{url.path}" if url.scheme == "file" else address
-        return f"vedette[train] @ {vcs['vcs']}+{address}@{vcs['commit_id']}"
+        return f"vedette[{extra}] @ {vcs['vcs']}+{address}@{vcs['commit_id']}"
     if url.scheme == "file" and (path := Path(url2pathname(url.path))).exists():
-        return f"{path}[train]"
-    return ".[train]"
+        return f"{path}[{extra}]"
+    return f".[{extra}]"
+
+
+def require_extra(extra: str, job: str) -> None:
+    if not all(map(find_spec, _EXTRAS[extra])):
+        requirement = _requirement(extra)
+        place = " in Vedette's source folder" if requirement == f".[{extra}]" else ""
+        command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
+        raise VedetteError(f"{job} needs the `{extra}` extra. Install it{place} with:\n\n    {command}")
 
 
 def require_training(job: str) -> None:
-    if not all(map(find_spec, _TRAINING)):
-        requirement = _requirement()
-        place = " in Vedette's source folder" if requirement == ".[train]" else ""
-        command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
-        raise VedetteError(f"{job} needs the training extra. Install it{place} with:\n\n    {command}")
+    require_extra("train", job)

@@ -1,24 +1,48 @@
 """`models` and `weights`: the networks on offer, and their starting weights for a site with no internet."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
+from vedette.core.progress import say
+from vedette.core.run import READY, READY_FOLDER
 from vedette.workflows.extras import require_training
+from vedette.workflows.load import load
 
 _SIZE = (416, 416)
 
 
+def _ready(name: str) -> dict[str, Any]:
+    card = load(READY_FOLDER / name).card
+    gflops = round(card.export["gflops"] * math.prod(_SIZE) / math.prod(card.size), 2)
+    size = {"parameters": card.export["parameters"], "gflops": gflops}
+    notes = {key: card.trained_on[key] for key in ("credit", "limits")}
+    return {
+        "name": name,
+        "task": card.task,
+        **size,
+        "ready": True,
+        "classes": card.classes,
+        "scores": card.scores,
+        **notes,
+    }
+
+
 def models(*, classes: int = 80) -> list[dict[str, Any]]:
-    """Every network, with its parameters and its GFLOPs at 416x416."""
+    """Every network, with its parameters and its GFLOPs at 416x416, and then the ready-trained models."""
     if not 1 <= classes <= 10_000:
         raise VedetteError(f"--classes runs from 1 to 10000, so {classes} will not do.")
-    require_training("Building the networks")
+    try:
+        require_training("Listing the untrained networks")
+    except VedetteError as error:
+        say(str(error))
+        return list(map(_ready, READY))
     from vedette.nets.variants import VARIANTS, cost, new_card
 
     cards = (new_card(name, tuple(map(str, range(classes))), _SIZE) for name in VARIANTS)
-    return [{"name": card.network, "task": card.task, **cost(card)} for card in cards]
+    return [*({"name": card.network, "task": card.task, **cost(card)} for card in cards), *map(_ready, READY)]
 
 
 def weights(*, out: PathLike) -> list[str]:

@@ -9,7 +9,7 @@ from vedette.core.files import PathLike
 from vedette.runtime.model import Model, Result
 from vedette.runtime.sources import Source
 from vedette.workflows.features import feature_drawer
-from vedette.workflows.load import load
+from vedette.workflows.load import placed
 from vedette.workflows.saving import protect, saving
 
 
@@ -21,6 +21,8 @@ def results(
     engine: str = "auto",
     exact: bool = False,
     features: bool = False,
+    tile: bool | None = None,
+    cluster: str | None = None,
 ) -> Iterator[Result]:
     """`predict`, a result at a time."""
     drawer = None
@@ -28,11 +30,11 @@ def results(
         if out is None or isinstance(model, Model):
             raise VedetteError("--features needs a run folder as the model, and --out DIR for its pictures.")
         drawer = feature_drawer(model)
-    loaded = model if isinstance(model, Model) else load(model, engine=engine)
-    if out is None:
-        return loaded.stream(*sources, conf=conf, exact=exact)
-    protect(sources, Path(out))
-    return saving(loaded.stream(*sources, conf=conf, keep=True), Path(out), drawer)
+    if out is not None:
+        protect(sources, Path(out))
+    with placed(model, engine, tile, cluster) as loaded:
+        stream = loaded.stream(*sources, conf=conf, exact=exact, keep=out is not None)
+        yield from stream if out is None else saving(stream, Path(out), drawer)
 
 
 def predict(
@@ -43,12 +45,15 @@ def predict(
     engine: str = "auto",
     exact: bool = False,
     features: bool = False,
+    tile: bool | None = None,
+    cluster: str | None = None,
 ) -> list[Result]:
     """A result per image or frame.
 
     With `out`, also writes annotated pictures and videos there, a segmenter's masks and, with `features`,
-    the network's feature and attention maps.
+    the network's feature and attention maps. `tile` turns tiling on or off, and `cluster` is a Dask
+    scheduler's address.
     """
     # A copy has no full-size mask cached, which for a long video would fill the memory.
-    stream = results(model, sources, conf, out, engine, exact, features)
+    stream = results(model, sources, conf, out, engine, exact, features, tile, cluster)
     return [replace(result, found=replace(result.found)) for result in stream]

@@ -1,31 +1,33 @@
-"""One network's training within `train`, and what it takes over from earlier runs."""
+"""The training within `train`: of one network, or of a teacher and then its student. It needs torch."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from vedette.core.errors import unknown
+from vedette.core.errors import VedetteError, unknown
 from vedette.core.files import PathLike, alone_in
 from vedette.core.progress import say
-from vedette.core.run import Run, find_weights
+from vedette.core.run import READY, Run, find_weights, locate
 from vedette.data.dataset import Dataset
 from vedette.metrics.scorer import Scorer, validation
 from vedette.nets.store import read_tensors
-from vedette.nets.variants import DEFAULTS, VARIANTS, lookup
+from vedette.nets.variants import DEFAULTS, VARIANTS, lookup, variant
+from vedette.training import team
 from vedette.training.loop import fit
 from vedette.training.settings import parse_settings
 from vedette.training.start import begin, take_up
 from vedette.training.teacher import Teacher
-from vedette.workflows.reading import shares_of
+from vedette.workflows.reading import read_and_tell, shares_of
+from vedette.workflows.recipes import recipe_named
 
 
 def locked(run: Run) -> AbstractContextManager[None]:
     return alone_in(run.folder, f"Another training is using {run.folder}. Choose another --out.")
 
 
-def lineage(run: Run, model: str | None, teacher: PathLike | None) -> tuple[str | None, dict[str, float]]:
+def _lineage(run: Run, model: str | None, teacher: PathLike | None) -> tuple[str | None, dict[str, float]]:
     """The task, if anything but the labels settles it, and the held-out shares of the run that this follows.
 
     Splitting the data as that run did keeps what it learned from out of this one's validation.
@@ -34,8 +36,8 @@ def lineage(run: Run, model: str | None, teacher: PathLike | None) -> tuple[str 
     if run.checkpoint.exists():
         earlier, named = run.checkpoint, None
     elif model and not named:
-        if not Path(model).exists():
-            raise unknown("network or run folder", model, VARIANTS)
+        if not locate(model).exists():
+            raise unknown("network or run folder", model, [*VARIANTS, *READY])
         earlier = find_weights(model)
     elif teacher:
         earlier = find_weights(teacher)
@@ -56,7 +58,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Course:
+class _Course:
     """The data and settings that each network of one command is trained with."""
 
     data: PathLike
@@ -74,13 +76,64 @@ class Course:
         card, settings = start.learner.card, start.learner.settings
         dataset = self.dataset.renumbered(card.classes)
         scorer = validation(dataset, settings.model_dump())
+        team.require_same(
+            (card.trained_on["digest"], card.trained_on["settings"], start.standing.step),
+            "The processes differ in their data, settings or checkpoint. To resume, all need one run folder.",
+        )
         same = "" if "val" in dataset.splits else " of the same"
         say(
             f"Training {card.network} at {card.size[0]}x{card.size[1]} on {start.learner.device}: "
             f"{card.trained_on['images']} images, {len(card.classes)} class(es), "
             f"validating on {len(scorer.samples)}{same}. Writing to {run.folder}."
         )
-        with locked(run):
-            run.write_places(data=self.data, teacher=teacher)
+        with nullcontext() if team.rank() else locked(run):
+            if not team.rank():
+                run.write_places(data=self.data, teacher=teacher)
             fit(start.learner, dataset.split("train"), scorer, run, start.standing, started, start.baseline)
+        team.agreed(None)  # the leader has written the weights
         return Trained(dataset, scorer, settings.precision, start.standing.done == 1)
+
+
+def fit_run(
+    run: Run,
+    data: PathLike,
+    more: Sequence[PathLike],
+    name: str | None,
+    recipe: str | None,
+    asked: dict[str, Any],
+    teacher: PathLike | None,
+    started: float,
+) -> Trained:
+    """Reads the data, and trains the recipe's teacher if it has one, and then the network `name`."""
+    protocol, resumed = recipe_named(recipe) if recipe else None, run.checkpoint.exists()
+    own_teacher = None if teacher or not protocol else protocol.teacher
+    if resumed:
+        teacher = teacher or (run.teacher.folder if run.teacher.weights.exists() else run.place("teacher"))
+    elif run.teacher.weights.exists() and not own_teacher:
+        raise VedetteError(f"{run.folder} was still training its teacher. Resume it with its --recipe.")
+    if protocol:
+        asked, name = protocol.with_changes(asked), name or protocol.model
+    task, shares = _lineage(run, name, teacher)
+    if protocol and task != variant(protocol.model).task:
+        raise VedetteError(
+            f"The {recipe} recipe is for networks like {protocol.model}, and {name} is not one."
+        )
+    settings = parse_settings(asked := shares | asked)
+    if own_teacher and settings.minutes and (not resumed or run.teacher.weights.exists()):
+        asked["minutes"] = settings.minutes / 2
+
+    dataset = read_and_tell(data, task, **shares_of(settings.model_dump()))
+    if more:
+        dataset = dataset.joined([read_and_tell(other, dataset.task) for other in more])
+    if not any((~sample.crowd).any() for sample in dataset.split("train")):
+        raise VedetteError(f"The train split of {data} has no labelled objects to learn from.")
+    if protocol and dataset.own_split:
+        say("The set has splits of its own, which are kept in place of the paper's shares.")
+
+    course = _Course(data, dataset, asked, {"recipe": recipe} if recipe else {})
+    if own_teacher and not resumed:
+        if not course.train(run.teacher, own_teacher, None, started).finished:
+            say("The same command with --resume finishes the teacher, and then trains its student.")
+            raise KeyboardInterrupt
+        teacher, started = run.teacher.folder, time.monotonic()
+    return course.train(run, name, teacher, started)

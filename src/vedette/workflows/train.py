@@ -15,8 +15,6 @@ from vedette.core.run import Run
 from vedette.data.read import dataset_root
 from vedette.workflows.export import export_and_report
 from vedette.workflows.extras import require_training
-from vedette.workflows.reading import read_and_tell, shares_of
-from vedette.workflows.recipes import recipe_named
 
 
 def _choose_run(data: Path, out: PathLike | None, resume: bool) -> Run:
@@ -54,7 +52,7 @@ def train(
     Of several folders, the first gives the validation set, and the others are only learned from.
     `model` is a network's name or a run to fine-tune, `recipe` a paper's protocol, `teacher` a run to distil
     from, and `set` holds any other settings. After Ctrl-C the best weights so far are exported, and then
-    KeyboardInterrupt goes on.
+    KeyboardInterrupt goes on. Under `torchrun`, every process but the first returns an empty result.
     """
     started = time.monotonic()
     data, *more = [data] if isinstance(data, str | os.PathLike) else data
@@ -62,45 +60,16 @@ def train(
     asked = {**(set or {}), **{name: value for name, value in named.items() if value is not None}}
     if "minutes" in asked and "epochs" in asked:
         raise VedetteError("Give --minutes or --epochs, not both.")
-    protocol, name = recipe_named(recipe) if recipe else None, None if model is None else str(model)
-    run = _choose_run(Path(data), out, resume)
+    name = None if model is None else str(model)
     require_training("Training")
-    from vedette.nets.variants import variant
-    from vedette.training.settings import parse_settings
-    from vedette.workflows.stages import Course, lineage, locked
+    from vedette.training import team
+    from vedette.workflows.stages import fit_run, locked
 
-    resumed = run.checkpoint.exists()
-    own_teacher = None if teacher or not protocol else protocol.teacher
-    if resumed:
-        teacher = teacher or (run.teacher.folder if run.teacher.weights.exists() else run.place("teacher"))
-    elif run.teacher.weights.exists() and not own_teacher:
-        raise VedetteError(f"{run.folder} was still training its teacher. Resume it with its --recipe.")
-    if protocol:
-        asked, name = protocol.with_changes(asked), name or protocol.model
-    task, shares = lineage(run, name, teacher)
-    if protocol and task != variant(protocol.model).task:
-        raise VedetteError(
-            f"The {recipe} recipe is for networks like {protocol.model}, and {name} is not one."
-        )
-    settings = parse_settings(asked := shares | asked)
-    if own_teacher and settings.minutes and (not resumed or run.teacher.weights.exists()):
-        asked["minutes"] = settings.minutes / 2
-
-    dataset = read_and_tell(data, task, **shares_of(settings.model_dump()))
-    if more:
-        dataset = dataset.joined([read_and_tell(other, dataset.task) for other in more])
-    if not any((~sample.crowd).any() for sample in dataset.split("train")):
-        raise VedetteError(f"The train split of {data} has no labelled objects to learn from.")
-    if protocol and dataset.own_split:
-        say("The set has splits of its own, which are kept in place of the paper's shares.")
-
-    course = Course(data, dataset, asked, {"recipe": recipe} if recipe else {})
-    if own_teacher and not resumed:
-        if not course.train(run.teacher, own_teacher, None, started).finished:
-            say("The same command with --resume finishes the teacher, and then trains its student.")
-            raise KeyboardInterrupt
-        teacher, started = run.teacher.folder, time.monotonic()
-    trained = course.train(run, name, teacher, started)
+    with team.joined():
+        run = _choose_run(Path(data), out, resume)
+        trained = fit_run(run, data, more, name, recipe, asked, teacher, started)
+        if team.rank():
+            return {}
     with locked(run):
         result = export_and_report(run, trained.dataset, trained.scorer, trained.precision)
     if not trained.finished:

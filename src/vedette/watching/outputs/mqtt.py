@@ -59,7 +59,7 @@ class MqttOutput(Courier):
                 ) from error
             client.tls_set_context(context)
         client.will_set(f"{settings.topic}/status", "offline", qos=1, retain=True)
-        client.reconnect_delay_set(1, 2)
+        client.reconnect_delay_set(1, 1)
         client.on_connect, client.on_publish, client.on_message = (
             self._connected,
             self._published,

@@ -15,6 +15,7 @@ from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel, Field, FiniteFloat
 
 from vedette.core.errors import unknown
+from vedette.core.text import as_cell
 from vedette.watching.shelf import NAME
 from vedette.watching.store import Filter, Store
 from vedette.watching.watcher import Watcher
@@ -51,9 +52,7 @@ class Review(BaseModel):
 def _cell(column: str, value: Any) -> Any:
     if column in ("recorded", "acknowledged") and value:
         return datetime.fromtimestamp(value, timezone.utc).astimezone().isoformat(timespec="milliseconds")
-    text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
-    # A spreadsheet would run text that begins like a formula.
-    return f"'{text}" if isinstance(text, str) and text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text  # noqa: RUF001
+    return as_cell(json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value)
 
 
 def _table(store: Store, chosen: Filter) -> Iterator[bytes]:

@@ -1,0 +1,173 @@
+"""Crater lists: in pixels, or a catalogue in longitude and latitude that goes with a georeferenced raster."""
+
+import csv
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise, product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vedette.core import boxes
+from vedette.core.letterbox import Size
+from vedette.core.masks import fill_ellipses
+from vedette.data.folder import Box, Entry, Folder, Labels, read_lines
+from vedette.media.images import encode_image
+
+CLASS = "crater"
+_PIECE = 640  # the most pixels along a side of the pieces that a raster is cut into
+_LARGEST_WHOLE = 2048
+Table = dict[str, np.ndarray]
+# Each column's names, in lower case and without punctuation.
+_COLUMNS = {
+    "lon": "lon long longitude loncircimg xcoord",
+    "lat": "lat latitude latcircimg ycoord",
+    "km": "diameterkm diamkm dkm diamcircimg",
+    "x": "x xpx",
+    "y": "y ypx",
+    "width": "w width",
+    "height": "h height",
+    "px": "diameterpx diampx",
+    "diameter": "diameter diam d",
+    "radius": "radius radiuspx r",
+}
+_MEANINGS = {name: column for column, names in _COLUMNS.items() for name in names.split()}
+
+
+def _meaning(name: str) -> str:
+    return _MEANINGS.get(re.sub(r"[^a-z]", "", name.lower()), "")
+
+
+def _is_list(file: Path) -> bool:
+    with file.open("rb") as content:
+        header = content.readline(4096).replace(b"\0", b"").decode("ascii", "ignore")
+    columns = set(map(_meaning, re.split(r"[,;\t]", header)))
+    placed = {"x", "y"} <= columns or {"lon", "lat"} <= columns
+    return placed and bool(columns & {"km", "width", "px", "diameter", "radius"})
+
+
+def find(folder: Folder) -> list[Path]:
+    """Of a GeoPackage and a table with one name, the first is read, as that is what QGIS edits."""
+    packages = folder.ending(".gpkg")
+    tables = [file for file in folder.ending(".csv", ".tsv", ".txt") if _is_list(file)]
+    return packages + [file for file in tables if file.with_suffix(".gpkg") not in packages]
+
+
+def _text_table(file: Path) -> Table:
+    header, *lines = filter(None, read_lines(file))
+    names, *rows = csv.reader([header, *lines], delimiter=max("\t;,", key=header.count))
+    return {
+        meaning: np.array([float(row[index].replace(",", ".") or "nan") for row in rows])
+        for index, name in enumerate(names)
+        if (meaning := _meaning(name))
+    }
+
+
+def _package_table(file: Path, ground: Any) -> Table:
+    """The geometry outranks the fields, which stay as they were when a crater is moved."""
+    import pyproj
+    import shapely
+
+    from vedette.media.vectors import read_layer
+
+    shapes, crs, fields = read_layer(file)
+    table = {_meaning(name): np.asarray(values, float) for name, values in fields.items() if _meaning(name)}
+    x, y = shapely.get_coordinates(shapely.centroid(shapes)).T
+    if len(x) != len(shapes):
+        raise ValueError("a crater has no geometry")
+    if not crs or ground.unit == "px":
+        return {key: table[key] for key in table.keys() - {"lon", "lat"}} | {"x": x, "y": -y}
+    if crs.is_projected:
+        x, y = pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform(x, y)
+    return table | {"lon": x, "lat": y}
+
+
+def _boxes(table: Table, ground: Any) -> np.ndarray:
+    """Longitude and latitude outrank pixels. With a width, x and y are the top-left corner."""
+    if "lon" in table and ground.unit == "m":
+        centres = np.column_stack(ground.pixels(table["lon"], table["lat"]))
+        halves = 500 * table["km" if "km" in table else "diameter"][:, None] / ground.pixel_sides(*centres.T)
+    elif "x" not in table:
+        raise ValueError("it has longitudes and latitudes, but its raster has no georeference")
+    elif "width" in table:
+        return boxes.from_xywh(np.column_stack([table[key] for key in ("x", "y", "width", "height")]))
+    else:
+        centres = np.column_stack([table["x"], table["y"]])
+        halves = (table["radius"] if "radius" in table else table["px" if "px" in table else "diameter"] / 2)[
+            :, None
+        ]
+    return np.hstack([centres - halves, centres + halves])
+
+
+def _paint(xyxy: np.ndarray, size: Size, ids: dict[str, int]) -> np.ndarray:
+    fill_ellipses(mask := np.zeros(size[::-1], np.uint8), xyxy, ids[CLASS] + 1)
+    return mask
+
+
+def _slivers(xyxy: np.ndarray, window: np.ndarray) -> np.ndarray:
+    """Which craters lie mostly outside a window, and so count neither for nor against a model."""
+    return np.asarray(boxes.intersection(xyxy, window) < 0.5 * boxes.area(xyxy))
+
+
+def _pieces(raster: Any, xyxy: np.ndarray) -> Iterator[tuple[str, bytes, np.ndarray, np.ndarray]]:
+    """Those parts of a raster that hold craters, as `survey` sees them: a name, a PNG, boxes, slivers."""
+    from vedette.media.raster import filled
+
+    cuts = [np.linspace(0, side, -(-side // _PIECE) + 1).round().astype(int).tolist() for side in raster.size]
+    for (left, right), (top, bottom) in product(*map(pairwise, cuts)):
+        window = np.array([left, top, right, bottom])
+        if len(inside := xyxy[boxes.intersection(xyxy, window) > 4]) and not _slivers(inside, window).all():
+            sides = window[2:] - window[:2]
+            size = np.ceil(sides / raster.squeezes(np.array([(top + bottom) / 2]))[0]).astype(int)
+            image = filled(*raster.read(tuple(window.tolist()), tuple(size.tolist())))
+            yield (
+                f"{left}-{top}",
+                encode_image(image, ".png"),
+                (inside - np.tile(window[:2], 2)) * np.tile(size / sides, 2),
+                _slivers(inside, window),
+            )
+
+
+def _entries(folder: Folder, file: Path, image: Path, shared: bool) -> Iterator[Entry]:
+    from vedette.media.raster import open_raster  # GDAL takes a while to load
+
+    with open_raster(image) as raster:
+        table = _package_table(file, raster.ground) if file.suffix.lower() == ".gpkg" else _text_table(file)
+        if shared and not ("lon" in table and raster.ground.unit == "m"):
+            raise ValueError("a list in pixels needs its image's name")
+        xyxy = _boxes(table, raster.ground)
+        if blank := np.isnan(table.get("km", table.get("px", np.empty(0)))).sum():
+            folder.report(file, f"{blank} crater(s) have no diameter; they are left out")
+        xyxy = xyxy[np.isfinite(xyxy).all(axis=1)]  # a catalogue also has craters on the far side
+        whole = raster.ground.unit == "px" and max(raster.size) <= _LARGEST_WHOLE
+        parts: list[Any] = (
+            [(None, None, xyxy, np.zeros(len(xyxy), bool))] if whole else list(_pieces(raster, xyxy))
+        )
+    if not parts:
+        folder.report(file, f"has no crater that lies in {image.name}")
+    for name, content, inside, slivers in parts:
+        path = image.with_name(f"{image.stem}-{name}.png") if name else image
+        paint = partial(_paint, inside) if folder.task == "segment" else None
+        found = [
+            Box(CLASS, box, sliver) for box, sliver in zip(inside.tolist(), slivers.tolist(), strict=True)
+        ]
+        yield Entry(path, file, found, folder.split_of(image), embedded=content, paint=paint)
+
+
+def read(folder: Folder, label_files: list[Path]) -> Labels:
+    pairs, entries, used = folder.pair(label_files), [], set()
+    for file, own in pairs.items():
+        # A catalogue named for no picture goes with the rasters in its folder that have no list of their own.
+        beside = [
+            one for one in folder.images if one.is_relative_to(file.parent) and one not in pairs.values()
+        ]
+        if not (images := [own] if own else beside):
+            folder.report(file, "has no image")
+        for image in images:
+            used.add(image)
+            with folder.reading(file, f"{image.name} is left out"):
+                entries += list(_entries(folder, file, image, shared=len(images) > 1))
+    folder.report_unlabelled(used)
+    return Labels(entries, [CLASS])

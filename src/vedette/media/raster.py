@@ -1,0 +1,148 @@
+"""Any raster that rasterio opens, read by window as 8-bit pixels."""
+
+import math
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyproj
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.windows import Window
+
+from vedette.core.errors import VedetteError
+from vedette.core.letterbox import Size
+from vedette.media.body import Body, Plane
+from vedette.media.images import UnreadableImage, as_rgb, stretched, value_range
+
+Bounds = tuple[float, float, float, float]  # left, top, right and bottom, in the raster's pixels
+_CACHE = 400 * 2**20  # bytes; GDAL would take a twentieth of the machine's memory
+_MOST_SQUEEZE = 3  # a pixel is taken to be at most 2**3 times as long as it is wide
+_PROBES, _PROBE = 8, 256  # windows along each side, and their size, from which the value range is judged
+_SPECIAL = 1e30  # planetary formats mark missing pixels with values near the lowest float
+
+
+class Raster:
+    def __init__(self, source: Any, path: Path) -> None:
+        self._source, self.path, self._lock = source, path, threading.Lock()
+        self.size: Size = source.width, source.height
+        self.crs, self.transform = source.crs, source.transform
+        crs = pyproj.CRS(source.crs.to_wkt()) if source.crs and not source.transform.is_identity else None
+        self.ground = Body(crs, source.transform, source.width) if crs and crs.ellipsoid else Plane()
+        self._bands = [1, 2, 3] if source.count in (3, 4) else [1]
+        self._masked = MaskFlags.all_valid not in source.mask_flag_enums[0]
+        self._palette = None
+        if source.colorinterp[0] == ColorInterp.palette:
+            self._palette = np.array(
+                [colour[:3] for _, colour in sorted(source.colormap(1).items())], np.uint8
+            )
+
+    def _values(self, bounds: Bounds, size: Size) -> tuple[np.ndarray, np.ndarray]:
+        how = Resampling.average if self._palette is None else Resampling.nearest
+        part = {
+            "window": Window(bounds[0], bounds[1], bounds[2] - bounds[0], bounds[3] - bounds[1]),
+            "resampling": how,
+        }
+        try:
+            with self._lock:
+                values = self._source.read(self._bands, out_shape=(len(self._bands), *size[::-1]), **part)
+                masks = (
+                    self._source.read_masks(self._bands, out_shape=values.shape, **part)
+                    if self._masked
+                    else None
+                )
+        except RasterioError as error:
+            raise UnreadableImage(self.path, f"damaged or cut short ({error.__cause__ or error})") from error
+        valid = np.ones(size[::-1], bool) if masks is None else masks.any(axis=0)
+        if values.dtype.kind == "f":
+            valid &= (np.abs(values) < _SPECIAL).all(axis=0)
+        return np.moveaxis(values, 0, -1), valid
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        """One stretch for the whole raster, so that every window is seen alike."""
+        width, height = (min(side, _PROBE) for side in self.size)
+        starts = (
+            np.linspace(0, side - part, min(_PROBES, -(-side // part))).astype(int)
+            for side, part in zip(self.size, (width, height), strict=True)
+        )
+        probes = [self._values((x, y, x + width, y + height), (width, height)) for x, y in product(*starts)]
+        if sum(valid.sum() for _, valid in probes) < _PROBE**2:  # mostly no-data, so look everywhere
+            probes.append(
+                self._values((0, 0, *self.size), (min(self.size[0], 2048), min(self.size[1], 2048)))
+            )
+        return value_range(np.concatenate([values[valid].ravel() for values, valid in probes]))
+
+    def read(self, bounds: Bounds, size: Size) -> tuple[np.ndarray, np.ndarray]:
+        """(h, w, 1 or 3) uint8 pixels, scaled to `size`, and (h, w) whether each holds data.
+
+        Past the left or right edge, the window goes on from the other side.
+        """
+        left, top, right, bottom = bounds
+        width, pixel = self.size[0], (right - left) / size[0]
+        if left < -pixel or right > width + pixel:
+            edge = 0 if left < -pixel else width
+            columns = min(max(round((edge - left) / pixel), 1), size[0] - 1)
+            first, second = (width, 0) if edge == 0 else (0, -width)
+            parts = (
+                self.read((left + first, top, edge + first, bottom), (columns, size[1])),
+                self.read((edge + second, top, right + second, bottom), (size[0] - columns, size[1])),
+            )
+            return np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
+        values, valid = self._values((max(left, 0), top, min(right, width), min(bottom, self.size[1])), size)
+        if self._palette is not None:
+            return self._palette[values[..., 0]], valid
+        return values if values.dtype == np.uint8 else stretched(
+            np.where(valid[..., None], values, 0), *self._range
+        ), valid
+
+    def squeezes(self, rows: np.ndarray) -> np.ndarray:
+        """(n, 2): by how much to shrink x and y at these rows for circles on the ground to look round.
+
+        It goes in steps of √2, so that many rows share one.
+        """
+        sides = self.ground.pixel_sides(np.full(len(rows), self.size[0] / 2), rows)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            steps = (
+                np.nan_to_num(2 * np.log2(sides[:, 1] / sides[:, 0]))
+                .round()
+                .clip(-2 * _MOST_SQUEEZE, 2 * _MOST_SQUEEZE)
+            )
+        return np.asarray(math.sqrt(2) ** np.column_stack([steps, -steps]).clip(min=0))
+
+
+def filled(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """As RGB, with no-data in the mean grey, lest a network take its edge for a rim."""
+    if valid.any() and not valid.all():
+        pixels = np.where(valid[..., None], pixels, np.uint8(pixels[valid].mean()))
+    return as_rgb(pixels)
+
+
+@contextmanager
+def gdal() -> Iterator[None]:
+    """Bounds its memory, and lets plain images pass in silence."""
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE), warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        yield
+
+
+@contextmanager
+def open_raster(path: Path) -> Iterator[Raster]:
+    if not path.is_file():
+        raise VedetteError(f"{path} is not a file.")
+    with gdal():
+        try:
+            source = rasterio.open(path.absolute())
+        except RasterioError as error:
+            raise UnreadableImage(path, "not a raster or an image, or damaged") from error
+        with source:
+            if not source.count or "complex" in source.dtypes[0]:
+                raise VedetteError(f"{path} holds no picture. Convert the band that you want to a GeoTIFF.")
+            yield Raster(source, path)

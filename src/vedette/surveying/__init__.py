@@ -1,0 +1,1 @@
+"""From a raster of any size to a crater catalogue and a hazard map. Needs no torch."""

@@ -1,0 +1,148 @@
+"""A first pass over the raster: which ground is known, its area, and a half-size copy for coarse levels."""
+
+import io
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+from rasterio.enums import Resampling
+from rasterio.windows import Window
+
+from vedette.core import files
+from vedette.core.threads import cores, overlap
+from vedette.media.raster import Raster
+from vedette.surveying.area import Inside
+
+_FINE_CELLS, _MOST_CELLS, _USUAL_CELL = 2**20, 2**24, 8
+_WINDOW = 2048
+_STRIP_CELLS = 2**18
+_DARKEST, _SHADOW = (
+    3,
+    0.1,
+)  # deep shadow is up to this grey level, or this share of the median if that is more
+
+
+def cell_side(size: tuple[int, int]) -> int:
+    """Pixels per cell of the hazard map: finer on a small raster, and coarser to bound memory."""
+    fine, bounded = (
+        2 ** max(0, math.ceil(math.log2(math.prod(size) / most) / 2)) for most in (_FINE_CELLS, _MOST_CELLS)
+    )
+    return int(max(min(fine, _USUAL_CELL), bounded))
+
+
+def strips(shape: tuple[int, ...], cell: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """A few rows of cells at a time, with their centres' x and y in the raster's pixels."""
+    height = max(1, _STRIP_CELLS // shape[1])
+    for top in range(0, shape[0], height):
+        rows = slice(top, min(top + height, shape[0]))
+        x, y = np.meshgrid(np.arange(shape[1]) + 0.5, np.arange(rows.start, rows.stop) + 0.5)
+        yield rows, x * cell, y * cell
+
+
+@dataclass(frozen=True)
+class Terrain:
+    """Each array has a value per cell."""
+
+    cell: int
+    grey: np.ndarray  # uint8
+    surveyed: np.ndarray  # bool: it has data and lies in the area
+    known: np.ndarray  # bool: it lies in the area, and no pixel of it is no-data or in deep shadow
+    area: float  # of the data within the area, in the ground's unit squared
+
+    def save(self, file: Path) -> None:
+        np.savez(content := io.BytesIO(), **vars(self))
+        files.write(file, content.getvalue())
+
+    @classmethod
+    def load(cls, file: Path) -> "Terrain":
+        with np.load(file) as stored:
+            return cls(**{name: value if value.ndim else value.item() for name, value in stored.items()})
+
+
+def _cells(values: np.ndarray, cell: int) -> np.ndarray:
+    """The mean of each cell, as float32, with zeros beyond the edge."""
+    height, width = (-(-side // cell) for side in values.shape[:2])
+    padded = cv2.copyMakeBorder(
+        values, 0, height * cell - len(values), 0, width * cell - values.shape[1], cv2.BORDER_CONSTANT
+    )
+    return cv2.resize(padded.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _least(values: np.ndarray, cell: int) -> np.ndarray:
+    return cv2.erode(values, np.ones((cell, cell), np.uint8), anchor=(0, 0))[::cell, ::cell]
+
+
+def scan(
+    raster: Raster,
+    inside: Inside | None,
+    shadow: int | None,
+    copy: Path | None,
+    update: Callable[[float], None],
+) -> Terrain:
+    cell, (width, height) = cell_side(raster.size), raster.size
+    shape, side = (-(-height // cell), -(-width // cell)), max(_WINDOW, cell)
+    grey, darkest, share = (np.zeros(shape, np.uint8) for _ in range(3))
+    corners = list(product(range(0, height, side), range(0, width, side)))
+
+    def look(corner: tuple[int, int]) -> np.ndarray | None:
+        top, left = corner
+        size = min(side, width - left), min(side, height - top)
+        pixels, valid = raster.read((left, top, left + size[0], top + size[1]), size)
+        levels = (
+            cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.shape[2] == 3 else pixels[..., 0]
+        ) * valid
+        place = np.s_[top // cell : (top + side) // cell, left // cell : (left + side) // cell]
+        filled = _cells(valid.view(np.uint8), cell)
+        share[place], darkest[place] = np.ceil(255 * filled - 1e-3), _least(levels, cell)
+        grey[place] = (_cells(levels, cell) / filled.clip(min=1e-6)).round().clip(0, 255)
+        if not copy:
+            return None
+        half = -(-size[0] // 2), -(-size[1] // 2)
+        shrunk = np.atleast_3d(cv2.resize(pixels, half, interpolation=cv2.INTER_AREA))
+        return np.moveaxis(
+            np.maximum(shrunk, 1) * _least(valid.view(np.uint8), 2)[..., None], -1, 0
+        )  # 0 is no-data
+
+    with ExitStack() as stack:
+        out = None
+        for done, ((top, left), shrunk) in enumerate(
+            zip(corners, overlap(look, corners, cores(), 1), strict=True)
+        ):
+            if copy and shrunk is not None:
+                form = {
+                    "width": -(-width // 2),
+                    "height": -(-height // 2),
+                    "count": len(shrunk),
+                    "dtype": "uint8",
+                }
+                out = out or stack.enter_context(
+                    rasterio.open(copy, "w", "GTiff", **form, nodata=0, tiled=True, bigtiff="if_safer")
+                )
+                out.write(shrunk, window=Window(left // 2, top // 2, shrunk.shape[2], shrunk.shape[1]))
+            update(done / len(corners))
+        if out:
+            out.build_overviews(
+                [2**n for n in range(1, 20) if max(raster.size) >> n > 256], Resampling.average
+            )
+
+    def measure(strip: tuple[slice, np.ndarray, np.ndarray]) -> float:
+        rows, x, y = strip
+        # Areas change slowly, so one cell in a few is measured.
+        few = max(1, min(shape) // 256)
+        areas = raster.ground.pixel_area(
+            np.minimum(x[:, ::few], width - 0.5), np.minimum(y[:, ::few], height - 0.5)
+        )
+        areas = areas.repeat(few, axis=1)[:, : shape[1]]
+        share[rows] *= np.isfinite(areas) & (inside(x, y) if inside else True)
+        return float(np.nansum(areas * share[rows])) * cell**2 / 255
+
+    area = sum(overlap(measure, strips(shape, cell), cores(), 1))
+    if shadow is None:
+        shadow = max(_DARKEST, round(_SHADOW * np.median(grey[share > 0]))) if share.any() else 0
+    return Terrain(cell, grey, share > 0, (share > 0) & (darkest > shadow), area)

@@ -1,0 +1,199 @@
+"""`survey`: a crater catalogue, a hazard map and landing sites from a raster of any size."""
+
+import json
+import shutil
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vedette.core import boxes, files
+from vedette.core.detections import Detections
+from vedette.core.errors import VedetteError
+from vedette.core.files import PathLike
+from vedette.core.progress import progress, say
+from vedette.core.text import length
+from vedette.media.body import Body
+from vedette.media.raster import Raster, open_raster
+from vedette.runtime.model import Model
+from vedette.runtime.tiles import Tiling
+from vedette.surveying import products
+from vedette.surveying.area import read_area
+from vedette.surveying.blocks import Block, Outcome, plan
+from vedette.surveying.hazard import distances, landing_sites
+from vedette.surveying.report import write_report
+from vedette.surveying.sweep import sweep, touching
+from vedette.surveying.terrain import Terrain, scan
+from vedette.workflows.load import placed
+
+FORMAT = 1
+_USUAL_RADIUS = 20  # pixels
+
+
+def _typical_pixel(raster: Raster) -> float:
+    """The longer side of a pixel on the ground."""
+    lattice = np.meshgrid(*(np.linspace(0.1, 0.9, 9) * side for side in raster.size))
+    return float(np.nanmedian(raster.ground.pixel_sides(*lattice).max(axis=-1)))
+
+
+def _landing_radius(written: str | float | None, raster: Raster) -> float:
+    """In the ground's unit."""
+    try:
+        radius = length(written or f"{_USUAL_RADIUS}px", _typical_pixel(raster), raster.ground.unit == "m")
+    except ValueError as error:
+        raise VedetteError(f"--radius {written} will not do: {error}.") from error
+    if not radius:
+        raise VedetteError("--radius must be more than 0.")
+    return radius
+
+
+def _take_up(folder: Path, job: dict[str, Any]) -> dict[str, Any] | None:
+    """Claims the folder for this job. Returns its result if it was finished before."""
+    notes = folder / "survey.json"
+    if not notes.exists():
+        if any(not file.name.startswith(".") for file in folder.iterdir()):
+            raise VedetteError(f"{folder} already holds something. Choose a new or empty folder as --out.")
+        files.write(notes, json.dumps({"format": FORMAT, "job": job}).encode())
+        return None
+    try:
+        stored = json.loads(notes.read_bytes())
+        version, earlier = stored["format"], dict(stored["job"])
+    except (ValueError, LookupError, TypeError) as error:
+        raise VedetteError(f"{notes} is damaged, or is not a survey's. Choose another --out.") from error
+    if version != FORMAT:
+        raise VedetteError(f"{notes} is from a newer Vedette. Upgrade this one.")
+    if changed := [key for key, value in job.items() if earlier.get(key) != value]:
+        raise VedetteError(f"{folder} holds a survey with another {changed[0]}. Choose another --out.")
+    say(
+        "This survey was finished before, so its files are left as they are."
+        if "result" in stored
+        else "Resuming."
+    )
+    result: dict[str, Any] | None = stored.get("result")
+    return result
+
+
+def _write(
+    folder: Path, model: Model, raster: Raster, terrain: Terrain, everything: Detections, radius: float
+) -> dict[str, Any]:
+    """All but the mask. Craters just outside the area are hazards, but are not in the catalogue."""
+    ground, card = raster.ground, model.card
+    reliable, on_body = card.scores.get("reliable_from_px"), isinstance(ground, Body)
+    reliable_km = float(f"{reliable * _typical_pixel(raster) / 1000:.3g}") if reliable and on_body else None
+    note = "The model found no diameter reliably on its validation set."
+    if reliable:
+        also = f" ({reliable_km} km)" * on_body
+        note = f"The model finds craters reliably from {reliable} px{also} in diameter."
+
+    cells = (
+        (boxes.centres(everything.xyxy) // terrain.cell)
+        .clip(0, np.subtract(terrain.grey.shape[::-1], 1))
+        .astype(int)
+    )
+    found = everything[
+        terrain.surveyed[cells[:, 1], cells[:, 0]] & np.isfinite(ground.diameters(everything.xyxy))
+    ]
+    table = products.catalogue(found, raster, reliable)
+    products.write_table(folder / "craters.csv", table)
+    products.write_package(folder / "craters.gpkg", table, raster, note)
+    if on_body:
+        products.write_diam(folder / "craters.diam", table, terrain.area / 1e6, note)
+
+    hazard = distances(everything.xyxy, terrain, ground, raster.size[0])
+    products.write_hazard(folder / "hazard.tif", hazard, terrain.cell, raster, note)
+    sites = landing_sites(hazard, terrain.cell, ground, radius)
+    x, y, clear = (np.array([site[key] for site in sites]) for key in ("x_px", "y_px", "clearance"))
+    landing = {
+        "x_px": x,
+        "y_px": y,
+        **products.placed(x, y, raster),
+        f"clearance_{ground.unit}": clear.round(2),
+    }
+    landing |= {
+        f"radius_{ground.unit}": np.full(len(x), round(radius, 2)),
+        "reliable_from_px": np.full(len(x), reliable or np.nan),
+    }
+    products.write_table(folder / "landing.csv", landing)
+    result = {
+        "craters": len(found),
+        "area_km2" if on_body else "area_px": terrain.area / (1e6 if on_body else 1),
+        "reliable_from_px": reliable,
+        "reliable_from_km": reliable_km,
+        "note": note,
+        "unknown_share": round(1 - terrain.known.sum() / terrain.surveyed.sum(), 4),
+        "unit": ground.unit,
+        "landing_radius": round(radius, 2),
+        "landing_sites": [
+            {key: float(landing[key][n]) for key in list(landing)[:-2]} for n in range(len(sites))
+        ],
+        "model": {
+            "network": card.network,
+            **{key: card.trained_on.get(key) for key in ("data", "credit", "limits")},
+        },
+    }
+    write_report(folder / "report.html", result, raster, terrain, found.xyxy, table, hazard, radius)
+    return result
+
+
+def survey(
+    model: PathLike | Model,
+    raster: PathLike,
+    *,
+    out: PathLike,
+    area: PathLike | None = None,
+    radius: str | float | None = None,
+    conf: float | None = None,
+    levels: int | None = None,
+    shadow: int | None = None,
+    cluster: str | None = None,
+    engine: str = "auto",
+) -> dict[str, Any]:
+    """Finds the craters in a raster, and writes the catalogue, the maps and a report to the folder `out`.
+
+    `radius` is that of the landing circles, `levels` the most scales to look at, and `shadow` the grey
+    level up to which ground is unknown. The same call goes on with a survey that was killed.
+    """
+    if (levels is not None and levels < 1) or not 0 <= (shadow or 0) < 255:
+        raise VedetteError("--levels runs from 1 up, and --shadow from 0 to 254.")
+    folder, work = Path(out), Path(out) / ".work"
+    with open_raster(Path(raster)) as source, placed(model, engine, None, cluster) as loaded:
+        card, confidence, reach = loaded.card, loaded.confidence(conf), _landing_radius(radius, source)
+        inside, outline = read_area(str(area), source.ground) if area else (None, "")
+        levels = min(levels or 99, Tiling(card.tile).levels(source.size))
+        job = {
+            "raster": [source.path.name, (stat := source.path.stat()).st_size, stat.st_mtime_ns],
+            "model": sha256(loaded.file.read_bytes() if loaded.file else card.dumps().encode()).hexdigest(),
+            "--area": sha256(outline.encode()).hexdigest(),
+            **{"--conf": confidence, "--levels": levels, "--shadow": shadow, "--radius": reach},
+        }
+        with files.alone_in(folder, f"Another survey is using {folder}."):
+            if finished := _take_up(folder, job):
+                return finished | {"out": str(folder)}
+            work.mkdir(exist_ok=True)
+            copy, scanned = work / "half.tif", work / "terrain.npz"
+            if not scanned.exists():
+                with progress("Reading") as update:
+                    scan(source, inside, shadow, copy if levels > 1 else None, update).save(scanned)
+            terrain = Terrain.load(scanned)
+            if not terrain.surveyed.any():
+                shutil.rmtree(work)
+                (folder / "survey.json").unlink()
+                raise VedetteError(f"{raster} has no data{' inside --area' * bool(area)}.")
+            blocks = touching(plan(source, card, levels), terrain)
+            with progress("Surveying") as update:
+                found = sweep(loaded, source, copy, blocks, confidence, work, update)
+            result = _write(folder, loaded, source, terrain, found, reach)
+            if card.task == "segment":
+
+                def mask_of(block: Block) -> np.ndarray:
+                    return Outcome.load(work / f"{block.name}.npz", card.classes).mask
+
+                large = found[boxes.diameters(found.xyxy) > min(card.tile)]
+                finest = (block for block in blocks if not block.level)
+                products.write_mask(folder / "mask.tif", source, finest, mask_of, large, result["note"])
+            files.write(
+                folder / "survey.json", json.dumps({"format": FORMAT, "job": job, "result": result}).encode()
+            )
+            shutil.rmtree(work)
+    return result | {"out": str(folder)}
