@@ -17,7 +17,7 @@ from vedette.training.checkpoint import read_checkpoint
 from vedette.training.settings import Settings
 from vedette.training.start import begin
 
-MINUTES = {"unet": 2, "p2-unet": 1}  # 0.5 for the others
+MINUTES = {"unet": 3, "p2-unet": 1}  # 0.5 for the others
 SETTINGS = {"val_images": 40, "precision": "float"}
 
 

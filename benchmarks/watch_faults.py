@@ -66,6 +66,7 @@ def outages(stack, folder, run, port, outputs, broker, centre):
             time.sleep(chance.uniform(0.5, 2.5))
             kill()
     rig.until(lambda: watches[-1].events)
+    rig.until(lambda: watches[-1].events[0] in centre.events)  # it is connected again
     watches[-1].stop()
     time.sleep(3)
     with closing(sqlite3.connect(folder / "site-data/events.sqlite")) as db:
