@@ -38,8 +38,10 @@ def few(tmp_path_factory):
 def fitted(request, few):
     """A network that was trained until it knew the pictures, its card, and its score on them."""
     task = VARIANTS[request.param].task
-    # On pictures this small, Muon's own work would be most of the time.
-    settings = Settings(size=SIZE, window=SIZE, batch=2, optimiser="adam", lr=0.002, **UNALTERED)
+    # On pictures this small, Muon's own work would be most of the time. The coarsest map has six cells, too
+    # few for batch norm's running variance to match the batch's, unless the pictures are repeated.
+    repeats = 3 if VARIANTS[request.param].anchors else 1
+    settings = Settings(size=SIZE, window=SIZE, batch=2 * repeats, optimiser="adam", lr=0.002, **UNALTERED)
     learner = begin(replace(few, task=task), request.param, settings).learner
     batch, scorer = Batches(few.samples, learner.card, learner.settings)(0), Scorer(few.samples, few.classes)
     for step in range(MOST_STEPS):

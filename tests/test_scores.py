@@ -111,15 +111,12 @@ def test_eval_equals_pycocotools_on_what_predict_gives(trained, drawn, tmp_path)
     truth = json.loads((tmp_path / "coco/val.json").read_text())
     model = vedette.load(trained)
     rows = [
-        (
-            image["id"],
-            model.card.classes.index(found["label"]) + 1,
-            [x1, y1, x2 - x1, y2 - y1],
-            found["score"],
-        )
+        (image["id"], int(index) + 1, [x1, y1, x2 - x1, y2 - y1], float(score))
         for image in truth["images"]
-        for found in model.predict(tmp_path / "coco" / image["file_name"], conf=0.001).to_json()
-        for x1, y1, x2, y2 in [found["box"]]
+        for found in [model.predict(tmp_path / "coco" / image["file_name"], conf=0.001)]
+        for (x1, y1, x2, y2), score, index in zip(
+            found.xyxy.tolist(), found.scores, found.class_ids, strict=True
+        )
     ]
     expected = reference(tmp_path / "coco/val.json", write_results(tmp_path / "r.json", rows)).stats[0]
     assert vedette.eval(trained, drawn)["map50_95"] == pytest.approx(expected, abs=0.001)
