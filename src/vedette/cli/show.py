@@ -170,7 +170,7 @@ def predictions(results: Iterator["Result"], as_json: bool, out: str | None) -> 
 def survey(result: dict[str, Any]) -> None:
     on_body = "area_km2" in result
     area = f"{round(result['area_km2'], 3):,} km2" if on_body else f"{result['area_px']:,.0f} pixels"
-    print(f"{result['craters']:,} craters in {area}. {result['note']}")
+    print(f"{result['craters']:,} crater(s) in {area}. {result['note']}")
     print(
         "{} landing circle(s) of radius {landing_radius:,.0f} {unit}.".format(
             len(result["landing_sites"]), **result

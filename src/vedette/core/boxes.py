@@ -36,6 +36,11 @@ def iou(a: Array, b: Array, xp: ModuleType = np) -> Array:
     return shared / (area(a) + area(b) - shared + 1e-9)
 
 
+def unrivalled(xyxy: np.ndarray, overlap: float) -> np.ndarray:
+    """Which of a few boxes have an IoU of at most `overlap` with every box before them."""
+    return np.asarray(np.triu(iou(xyxy[:, None], xyxy), 1).max(axis=0, initial=0) <= overlap)
+
+
 def clip(xyxy: np.ndarray, width: float, height: float) -> np.ndarray:
     return xyxy.clip(0, np.array([width, height, width, height], xyxy.dtype))
 
@@ -51,6 +56,6 @@ def from_xywh(xywh: np.ndarray) -> np.ndarray:
 
 def moved(xyxy: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Boxes under a (2, 3) affine map. Corners are mostly air, so a turned box bounds its inner ellipse."""
-    centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2 @ matrix[:, :2].T + matrix[:, 2]
+    middles = centres(xyxy) @ matrix[:, :2].T + matrix[:, 2]
     halves = np.sqrt(((xyxy[:, 2:] - xyxy[:, :2]) / 2) ** 2 @ matrix[:, :2].T ** 2)
-    return np.concatenate([centres - halves, centres + halves], axis=1)
+    return np.concatenate([middles - halves, middles + halves], axis=1)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from vedette.core.boxes import iou
+from vedette.core.boxes import unrivalled
 from vedette.core.coding import logit, sigmoid
 from vedette.core.decode import Found
 from vedette.core.detections import Detections
@@ -71,7 +71,7 @@ def _circles(inside: np.ndarray, corner: np.ndarray, picture: np.ndarray) -> np.
     centres, radii = fitted[:, :2] + 0.5, fitted[:, 2:]
     squares = np.hstack([centres - radii, centres + radii])
     # A crater that an edge has cut has several seeds, whose arcs lead to one circle.
-    return np.asarray(squares[np.triu(iou(squares[:, None], squares), 1).max(axis=0) < 0.5])
+    return np.asarray(squares[unrivalled(squares, 0.5)])
 
 
 def craters(found: Found) -> Detections:

@@ -86,7 +86,7 @@ def join(parts: Sequence[Detections]) -> Detections:
     found = Detections(xyxy, scores, ids, filled[0].classes)[order]
     origin = np.repeat(np.arange(len(filled)), list(map(len, filled)))[order]
     centres, sides = (
-        (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2,
+        boxes.centres(found.xyxy),
         (found.xyxy[:, 2:] - found.xyxy[:, :2]).max(axis=1),
     )
     # Two boxes that overlap by half hold each other's centres.

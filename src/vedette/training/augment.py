@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from vedette.core.boxes import centres
 from vedette.core.letterbox import Size
 from vedette.data.dataset import Sample
 from vedette.data.views import Random, View, warped
@@ -37,7 +38,7 @@ def _centre(
     chances = class_weights[sample.class_ids] * ~sample.crowd * (np.sqrt(sample.areas) if sample.mask else 1)
     if chances.any() and random.random() < focus:
         box = random.choice(sample.xyxy, p=chances / chances.sum())
-        spot = random.uniform(box[:2], box[2:]) if sample.mask else (box[:2] + box[2:]) / 2
+        spot = random.uniform(box[:2], box[2:]) if sample.mask else centres(box)
         centre = spot + random.uniform(-0.4, 0.4, 2) * reach
     else:
         centre = random.uniform(0, picture)

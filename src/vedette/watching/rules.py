@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from vedette.core.boxes import iou
+from vedette.core.boxes import centres, unrivalled
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
 from vedette.watching.site import Rule
@@ -22,8 +22,8 @@ class Cause:
 
 def points(xyxy: np.ndarray, rule: Rule) -> np.ndarray:
     """(n, 2): the point that stands for each box."""
-    centres = (xyxy[..., :2] + xyxy[..., 2:]) / 2
-    return np.stack([centres[..., 0], xyxy[..., 3]], axis=-1) if rule.point == "bottom" else centres
+    middles: np.ndarray = centres(xyxy)
+    return np.stack([middles[..., 0], xyxy[..., 3]], axis=-1) if rule.point == "bottom" else middles
 
 
 def labelled(found: Detections, labels: list[str] | None) -> Detections:
@@ -33,8 +33,7 @@ def labelled(found: Detections, labels: list[str] | None) -> Detections:
 def distinct(found: Detections) -> Detections:
     """One box per object. Suppression works within each class, so an object may come under two."""
     best_first = found[np.argsort(-found.scores, kind="stable")]
-    overlaps = np.triu(iou(best_first.xyxy[:, None], best_first.xyxy), 1)
-    return best_first[overlaps.max(axis=0, initial=0) <= _SAME_OBJECT]
+    return best_first[unrivalled(best_first.xyxy, _SAME_OBJECT)]
 
 
 def _in_zone(found: Detections, rule: Rule, size: Size) -> Detections:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from vedette.core import boxes
 from vedette.core.detections import Detections
 
 _COAST = 3.0  # seconds that an established track outlives its last sighting
@@ -70,7 +71,7 @@ class Tracker:
         """Returns the established tracks that this frame shows."""
         step, self._last = clock - self._last, clock
         centres, sides = (
-            (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2,
+            boxes.centres(found.xyxy),
             (found.xyxy[:, 2:] - found.xyxy[:, :2]).clip(min=1),
         )
         brief = min(max(0.5, 3.5 * step), _COAST)
