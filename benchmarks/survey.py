@@ -1,6 +1,6 @@
 """`survey` end to end on rasters of 0.1 and 1 gigapixel, which are mosaics of real tiles.
 
-python benchmarks/survey.py TILES [MODEL]
+python benchmarks/survey.py TILES [MODEL [SIDE...]]
 """
 
 import json
@@ -29,9 +29,9 @@ def mosaic(file, tiles, side):
             out.write(row, 1, window=Window(0, top, side, len(row)))
 
 
-def main(folder, model="craters"):
+def main(folder, model="craters", *sides):
     tiles = [read_image(file)[..., 0] for file in sorted(Path(folder).iterdir())]
-    for side in (10_000, 31_623):
+    for side in map(int, sides or (10_000, 31_623)):
         with tempfile.TemporaryDirectory() as scratch:
             mosaic(raster := Path(scratch) / "moon.tif", tiles, side)
             for number, options in enumerate((["--levels", 1], [])):
