@@ -240,6 +240,7 @@ def test_a_killed_survey_goes_on_and_a_finished_one_is_never_overwritten(tmp_pat
     assert vedette.survey(model, **options)["craters"] == 3 and snapshot(tmp_path / "again") == before
     with pytest.raises(VedetteError, match="already holds something"):
         vedette.survey(model, tmp_path / "moon.tif", out=tmp_path)
+    assert not (tmp_path / ".lock").exists()
 
 
 def test_the_ready_model_surveys_a_plain_image_without_torch(tmp_path):

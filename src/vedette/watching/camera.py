@@ -80,6 +80,8 @@ class CameraWatch:
     @property
     def state(self) -> str:
         rules = [alarm.start["rule"] for alarm in self._board.alarms(self.name)]
+        if not self.responsive:  # whatever it last saw is no longer known to hold
+            return "offline"
         if rules:
             return next((fault for fault in FAULTS if fault in rules), "abnormal")
         return (

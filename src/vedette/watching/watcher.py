@@ -146,14 +146,7 @@ class Watcher:
     def problems(self) -> list[str]:
         """All that keeps the site from working as its file says. An alarm of a rule is not that."""
         faults = [
-            (
-                name,
-                camera.state
-                if camera.state in ("starting", *FAULTS)
-                else None
-                if camera.responsive
-                else "stalled",
-            )
+            (name, state if (state := camera.state) in ("starting", *FAULTS) else None)
             for name, camera in self.cameras.items()
         ]
         faults += [(part.name, part.fault) for part in (*self.outputs.values(), *self._chores)]

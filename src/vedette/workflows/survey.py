@@ -52,8 +52,6 @@ def _take_up(folder: Path, job: dict[str, Any]) -> dict[str, Any] | None:
     """Claims the folder for this job. Returns its result if it was finished before."""
     notes = folder / "survey.json"
     if not notes.exists():
-        if any(not file.name.startswith(".") for file in folder.iterdir()):
-            raise VedetteError(f"{folder} already holds something. Choose a new or empty folder as --out.")
         files.write(notes, json.dumps({"format": FORMAT, "job": job}).encode())
         return None
     try:
@@ -157,6 +155,8 @@ def survey(
     if (levels is not None and levels < 1) or not 0 <= (shadow or 0) < 255:
         raise VedetteError("--levels runs from 1 up, and --shadow from 0 to 254.")
     folder, work = Path(out), Path(out) / ".work"
+    if not (folder / "survey.json").exists() and any(folder.glob("[!.]*")):
+        raise VedetteError(f"{folder} already holds something. Choose a new or empty folder as --out.")
     with open_raster(Path(raster)) as source, placed(model, engine, None, cluster) as loaded:
         card, confidence, reach = loaded.card, loaded.confidence(conf), _landing_radius(radius, source)
         inside, outline = read_area(str(area), source.ground) if area else (None, "")
