@@ -67,8 +67,10 @@ class Model:
 
     def tiling(self, tile: bool | None) -> "Model":
         """The same model with tiling on or off; None leaves it as it is."""
+        if tile is None:
+            return self
         other = copy.copy(self)
-        other.tiled = self.tiled if tile is None else tile
+        other.tiled = tile
         return other
 
     def delegate(self, job: Callable[..., T], *arguments: Any) -> T:

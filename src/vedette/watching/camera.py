@@ -69,10 +69,8 @@ class CameraWatch:
         self._stop, self._turned = threading.Event(), time.monotonic()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self.latest: Moment | None = None
-        self.frames, self.delay = (
-            0,
-            0.0,
-        )  # analysed so far, and the seconds from the last one's arrival to its verdict
+        self.frames = 0  # analysed so far
+        self.delay = 0.0  # seconds from the last one's arrival to its boxes
         self._fault: str | None = None  # of the last picture
         self.finished = False
         self.error: VedetteError | None = None  # what ended a file early
@@ -84,15 +82,11 @@ class CameraWatch:
             return "offline"
         if rules:
             return next((fault for fault in FAULTS if fault in rules), "abnormal")
-        return (
-            "finished"
-            if self.finished
-            else "blind"
-            if self._fault
-            else "normal"
-            if self.latest
-            else "starting"
-        )
+        if self.finished:
+            return "finished"
+        if self._fault:
+            return "blind"
+        return "normal" if self.latest else "starting"
 
     @property
     def responsive(self) -> bool:
@@ -189,7 +183,7 @@ class CameraWatch:
             self.error = error if isinstance(error, VedetteError) else VedetteError(f"{self.name}: {error!r}")
             self._record(self._announce(self.judge.silence(0, "the file cannot be read to its end")))
         else:
-            still = [alarm.start for alarm in self._board.alarms(self.name)] * (not self._stop.is_set())
+            still = [] if self._stop.is_set() else [alarm.start for alarm in self._board.alarms(self.name)]
             self._record(
                 self._announce([Change(one["rule"], one["kind"], False, "file ended") for one in still])
             )
