@@ -244,7 +244,7 @@ def test_a_killed_survey_goes_on_and_a_finished_one_is_never_overwritten(tmp_pat
 
 
 def test_the_ready_model_surveys_a_plain_image_without_torch(tmp_path):
-    circles = [(100, 120, 30), (416, 312, 50), (700, 150, 18), (600, 560, 170)]
+    circles = [(100, 120, 30), (416, 312, 50), (700, 150, 18), (600, 560, 240)]
     Image.fromarray(moon.shaded((900, 760), circles)).save(tmp_path / "moon.png")
     (tmp_path / "craters").mkdir()  # a folder of that name is no model
     done = cli(

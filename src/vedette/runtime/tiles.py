@@ -38,9 +38,12 @@ class Tiling:
     def step(self) -> Size:
         return self.tile[0] - self.overlap, self.tile[1] - self.overlap
 
-    def levels(self, picture: Size) -> int:
-        """How many it takes for the whole picture to fit one tile."""
-        return 1 + max(0, int(np.ceil(np.log2(np.divide(picture, self.tile).max()))))
+    def levels(self, picture: Size, further: int = 2) -> int:
+        """How many it takes for the whole picture to fit one tile, and `further` ones.
+
+        Those bring an object that fills the picture down to the sizes that a model learns from crops.
+        """
+        return max(1, 1 + further + int(np.ceil(np.log2(np.divide(picture, self.tile).max()))))
 
     def wanted(self, xyxy: np.ndarray, level: int) -> np.ndarray:
         """Which of a level's boxes, in its own pixels, to keep: not those a finer level sees better."""
@@ -169,7 +172,7 @@ def look(run: Run, card: Card, image: np.ndarray, confidence: float) -> Found:
         )
     if card.task == "segment":
         whole = segment(run, card, image, confidence)
-        for shrunk in levels[1:]:
+        for shrunk in levels[1 : tiling.levels(size, further=0)]:
             _add_large(whole, segment(run, card, shrunk, confidence), card.tile)
         return whole
     parts = []
