@@ -14,11 +14,12 @@ from vedette.metrics.scorer import Scorer
 from vedette.nets.engine import TorchEngine
 from vedette.nets.maps import inner_maps
 from vedette.nets.store import read_net, write_tensors
-from vedette.nets.variants import VARIANTS, build, new_card
+from vedette.nets.variants import VARIANTS, build, cost, new_card
 from vedette.runtime import engines
 from vedette.runtime.model import Model
 from vedette.training.batches import Batches
-from vedette.training.settings import Settings
+from vedette.training.pruning import Pruner
+from vedette.training.settings import Settings, parse_settings
 from vedette.training.start import begin, inherit
 
 SIZE = (96, 64)
@@ -98,6 +99,23 @@ def test_saved_and_exported_copies_agree_with_torch(fitted, few, tmp_path):
         for name in engines.installed():
             output = engines.open_engine(tmp_path / "int8.onnx", name).run(picture)
             assert np.corrcoef(output.ravel(), expected.ravel())[0, 1] > 0.9
+
+
+def test_it_can_be_pruned_and_then_reloads_and_takes_a_further_class(fitted, few, tmp_path):
+    net, card, _ = fitted
+    pruner = Pruner(net, card, parse_settings(card.trained_on["settings"]), few.samples)
+    assert pruner.plan({name: 1.0 for name, _ in net.named_modules()}, 10)
+    pruned, its = pruner.pruned()
+    assert cost(its)["parameters"] == sum(map(torch.numel, pruned.parameters())) < cost(card)["parameters"]
+    assert all(count % 16 == 0 for _, count in its.widths.values() if count)
+    write_tensors(tmp_path / "m.safetensors", pruned.state_dict(), its)
+    expected = TorchEngine(pruned, its).run(PICTURE)
+    assert TorchEngine(*read_net(tmp_path / "m.safetensors")).run(PICTURE) == pytest.approx(
+        expected, abs=1e-2, rel=1e-3
+    )
+    wider = replace(its, classes=("new", *its.classes))
+    inherit(child := build(wider), wider, pruned, its)
+    assert TorchEngine(child, wider).run(PICTURE).size > expected.size
 
 
 def test_fine_tuning_on_a_further_class_keeps_the_old_outputs(fitted):

@@ -17,6 +17,7 @@ _HOMES = {
     "VedetteError": "core.errors",
     "bench": "workflows.bench",
     "check": "workflows.check",
+    "compare": "workflows.compare",
     "convert": "workflows.convert",
     "demo": "workflows.demo",
     "eval": "workflows.evaluate",
@@ -25,6 +26,7 @@ _HOMES = {
     "load": "workflows.load",
     "models": "workflows.models",
     "predict": "workflows.predict",
+    "shrink": "workflows.shrink",
     "survey": "workflows.survey",
     "train": "workflows.train",
     "watch": "workflows.watch",
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from vedette.core.errors import VedetteError as VedetteError
     from vedette.workflows.bench import bench as bench
     from vedette.workflows.check import check as check
+    from vedette.workflows.compare import compare as compare
     from vedette.workflows.convert import convert as convert
     from vedette.workflows.demo import demo as demo
     from vedette.workflows.evaluate import eval as eval
@@ -45,6 +48,7 @@ if TYPE_CHECKING:
     from vedette.workflows.models import models as models
     from vedette.workflows.models import weights as weights
     from vedette.workflows.predict import predict as predict
+    from vedette.workflows.shrink import shrink as shrink
     from vedette.workflows.survey import survey as survey
     from vedette.workflows.train import train as train
     from vedette.workflows.watch import watch as watch

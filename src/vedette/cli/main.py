@@ -26,6 +26,24 @@ tile = option("--tile/--no-tile", default=None, help="See large pictures at thei
 cluster = option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers run the model.")
 
 
+def _pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise VedetteError(f"--set takes KEY=VALUE, such as lr=0.002, not {pair!r}.")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+settings = option(
+    "--set",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_pairs,
+    help="Any other training setting; repeatable.",
+)
+size = option("--size", metavar="N|WxH", help="Input size; by default chosen from the data.")
+moved = option("--data", metavar="DATA", help="The run's data set, if it has moved.")
+
+
 def out(meaning: str, required: bool = False) -> Callable[[Any], Any]:
     return option("--out", metavar="DIR", required=required, help=meaning)
 
@@ -122,26 +140,21 @@ def convert(**options: Any) -> None:
     help="One of `vedette models`, or a run to fine-tune. By default scout-n, or scout-seg for masks.",
 )
 @option("--recipe", metavar="NAME", help="A paper's protocol: ships, craters or guard-plates.")
-@option("--size", metavar="N|WxH", help="Input size; by default chosen from the data.")
+@size
 @option("--minutes", type=float, help="Time for loading and training.")
 @option("--epochs", type=int, help="Passes over the data. With neither: 100, or 10 minutes if sooner.")
 @option("--teacher", metavar="RUN", help="A trained run to distil from.")
-@option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Any other setting; repeatable.")
+@settings
 @option("--seed", type=int, help="Seed of all randomness; 0 by default.")
 @out("The run folder; by default under runs/.")
 @option("--resume", is_flag=True, help="Go on with a run that was stopped or killed.")
 @as_json
-def train(data: str, more: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> None:
+def train(data: str, more: tuple[str, ...], **options: Any) -> None:
     """Train a model on DATA, export it and write a report.
 
     MORE data sets, such as reviewed frames, are learned from but never validated on.
     """
-    for pair in pairs:
-        if "=" not in pair:
-            raise VedetteError(f"--set takes KEY=VALUE, such as lr=0.002, not {pair!r}.")
-    _run(
-        "train", show.exported, data=[data, *more], set=dict(pair.split("=", 1) for pair in pairs), **options
-    )
+    _run("train", show.exported, data=[data, *more], **options)
 
 
 @commands.command("eval")
@@ -163,9 +176,39 @@ def evaluate(**options: Any) -> None:
 
 
 @commands.command()
+@argument("data")
+@option("--models", metavar="A,B,...", help="Networks from `vedette models`.")
+@option("--recipe", metavar="NAME", help="A paper's table and protocol: ships, craters or guard-plates.")
+@option("--seeds", default=1, help="How many times to train each row; 1 by default.")
+@size
+@option("--minutes", type=float, help="Time for each run, in place of equal epochs.")
+@option("--epochs", type=int, help="For each run; by default 30, or the recipe's.")
+@settings
+@out("The folder, by default under runs/. The same command goes on there.")
+@as_json
+def compare(**options: Any) -> None:
+    """Train several networks alike on DATA, and tabulate accuracy, size and speed."""
+    _run("compare", show.comparison, **options)
+
+
+@commands.command()
+@argument("run")
+@option("--speedup", default=2.0, metavar="X", help="Against RUN's own model.onnx; 2 by default.")
+@option("--max-loss", default=2.0, metavar="POINTS", help="Of mAP50-95 or F1; 2 by default.")
+@option("--minutes", default=10.0, help="Time for pruning and recovering; 10 by default.")
+@moved
+@settings
+@out("A new run folder; by default under runs/.")
+@as_json
+def shrink(**options: Any) -> None:
+    """Prune, distil and quantise RUN into a faster model."""
+    _run("shrink", show.shrunk, **options)
+
+
+@commands.command()
 @argument("run")
 @option("--precision", default="auto", metavar="NAME", help="auto, float or int8.")
-@option("--data", metavar="DATA", help="The run's data set, if it has moved.")
+@moved
 @as_json
 def export(**options: Any) -> None:
     """Write RUN's model.onnx again, scored and timed."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from vedette.core.progress import progress, say
 from vedette.core.tasks import HEADLINES, RIVALS, main_score
 from vedette.core.text import event_line, percent
+from vedette.metrics.tables import comparison_tables, comparison_terms, steps_table
 
 if TYPE_CHECKING:
     from vedette.runtime.model import Result
@@ -100,6 +101,29 @@ def exported(result: dict[str, Any]) -> None:
             print(f"{title}, {rival['network']}: {_headline(task, rival['scores'])}")
     print(f"This model: {_headline(task, result['scores'])}")
     print(f"Model:  {result['model']}\nReport: {result['report']}")
+
+
+def shrunk(result: dict[str, Any]) -> None:
+    header, *rows = steps_table(result["task"], result["steps"])
+    _table(header, rows)
+
+    def outcome(attempt: dict[str, Any]) -> str:
+        change = f"{abs(attempt['loss']):.1f} points {'less' if attempt['loss'] > 0 else 'more'}"
+        return f"{attempt['speedup']:.2f}x as fast, with {change} {header[1]}"
+
+    if not result["reached"]:
+        print("{speedup:g}x could not be had for under {max_loss:g} points.".format(**result["asked"]))
+    print(f"{'This model' if result['reached'] else 'The best found'} is {outcome(result)}.")
+    for other in result["other_attempts"]:
+        print(f"{other['run']} is {outcome(other)}.")
+    print(f"Model:  {result['model']}\nReport: {result['report']}")
+
+
+def comparison(result: dict[str, Any]) -> None:
+    for header, *rows in comparison_tables(result).values():
+        _table(header, rows)
+    print(textwrap.fill(comparison_terms(result), 100))
+    print(f"Table:  {result['table']}\nReport: {result['report']}")
 
 
 def demo(result: dict[str, Any]) -> None:

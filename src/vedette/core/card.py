@@ -23,6 +23,7 @@ class Card:
     size: Size
     strides: tuple[int, ...]
     task: str = "detect"
+    widths: dict[str, list[int | None]] = field(default_factory=dict)  # channels in and out of pruned layers
     anchors: tuple[tuple[float, float], ...] = ()  # widths and heights in input pixels, smallest first
     tiled: bool = False  # trained on crops at their own scale, so `size` is a tile's
     zoom: float = 1.0  # by how much a tile is enlarged to `size`

@@ -118,12 +118,12 @@ class Dataset:
             whole, splits=whole.splits | {"train": whole.split("train") + added * repeats}, added=len(added)
         )
 
-    def digest(self) -> str:
-        """Changes when the training pictures' names or labels do, but not when the folder moves."""
+    def digest(self, split: str = "train") -> str:
+        """Changes when a split's pictures' names or labels do, but not when the folder moves."""
         rows = [
             (s.path.name, s.size, s.xyxy.round(2).tolist(), [self.classes[i] for i in s.class_ids])
             + ((s.areas.tolist(),) if s.mask else ())
-            for s in self.split("train")
+            for s in self.split(split)
         ]
         return sha256(ascii(rows).encode()).hexdigest()[:16]
 

@@ -1,6 +1,5 @@
 """Exporting a run: measure float and INT8, and keep the fastest that is as good."""
 
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -46,19 +45,21 @@ class _Candidate:
         return self.evaluation.headline[main_score(self.evaluation.task)]
 
 
-def _as_good(score: float | None, reference: float | None) -> bool:
-    return score is not None and reference is not None and reference - score < ALLOWED_LOSS
+def _as_good(score: float | None, reference: float | None, allowed: float) -> bool:
+    return score is not None and reference is not None and reference - score < allowed
 
 
-def fastest_as_good(rows: Mapping[str, Mapping[str, Any]], score: str) -> str:
+def fastest_as_good(rows: Mapping[str, Mapping[str, Any]], score: str, allowed: float = ALLOWED_LOSS) -> str:
     """The precision to deploy. Without a score to go by, that is float."""
     good = [
-        name for name, row in rows.items() if name == "float" or _as_good(row[score], rows["float"][score])
+        name
+        for name, row in rows.items()
+        if name == "float" or _as_good(row[score], rows["float"][score], allowed)
     ]
     return min(good, key=lambda name: rows[name]["milliseconds"])
 
 
-def _input(sample: Sample, card: Card) -> np.ndarray:
+def network_input(sample: Sample, card: Card) -> np.ndarray:
     if not card.tiled:
         return letterbox(read_reduced(sample.source, card.size)[0], card.size)
     middle = centres(sample.xyxy[0]) if len(sample.xyxy) else np.zeros(2)
@@ -89,19 +90,19 @@ def _calibration(train: Sequence[Sample], card: Card, gflops: float, attempt: in
     )
     count = min(128, max(4, int(affordable)))
     chosen = spread([*train[attempt:], *train[:attempt]], count)
-    return [_input(sample, card) for sample in chosen]
+    return [network_input(sample, card) for sample in chosen]
 
 
-def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str) -> tuple[Card, Evaluation]:
+def export_run(
+    run: Run, train: Sequence[Sample], scorer: Scorer, precision: str, allowed: float = ALLOWED_LOSS
+) -> tuple[Card, Evaluation]:
     """Writes the run's ONNX files, and returns the card and validation scores of the one to deploy."""
     started = time.monotonic()
     net, card = read_net(run.weights)
     size = cost(card)
 
     def measure(model: onnx.ModelProto, name: str) -> _Candidate:
-        with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
-            graph.save(model, replace(card, precision=name), path := Path(scratch) / "candidate.onnx")
-            engine = open_engine(path)
+        engine = graph.opened(model, card, name)
         return _Candidate(model, engine, scorer(Model(engine)))
 
     plain = measure(graph.to_onnx(net, card.size), "float")
@@ -112,18 +113,18 @@ def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str
         tries.append(measure(graph.to_int8(plain.graph, pictures, correct_bias=attempt % 2 == 0), "int8"))
         if (
             plain.score is None
-            or _as_good(tries[-1].score, plain.score)
+            or _as_good(tries[-1].score, plain.score, allowed)
             or time.monotonic() - started > _PATIENCE
         ):
             break
     found = {"float": plain, **({"int8": max(tries, key=lambda one: one.score or 0)} if tries else {})}
 
-    picture = _input(train[0], card)
+    picture = network_input(train[0], card)
     times = race({name: partial(one.engine.run, picture) for name, one in found.items()}, rounds=3)
     rows = {
         name: {
             main_score(card.task): one.score,
-            "milliseconds": round(times[name], 2),
+            "milliseconds": round(times[name], 3),
             "megabytes": round(one.graph.ByteSize() / 1e6, 2),
         }
         for name, one in found.items()
@@ -136,7 +137,7 @@ def export_run(run: Run, train: Sequence[Sample], scorer: Scorer, precision: str
         "candidates": rows,
     }
 
-    chosen = fastest_as_good(rows, main_score(card.task)) if precision == "auto" else precision
+    chosen = fastest_as_good(rows, main_score(card.task), allowed) if precision == "auto" else precision
     reliable = _reliable_from(found[chosen].evaluation, card)
 
     def save(name: str, path: Path) -> Card:

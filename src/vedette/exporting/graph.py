@@ -3,8 +3,10 @@
 import contextlib
 import io
 import logging
+import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import nncf
@@ -17,6 +19,7 @@ from torch import nn
 from vedette.core import files
 from vedette.core.card import KEY, Card
 from vedette.core.letterbox import Size
+from vedette.runtime.engines import FileEngine, open_engine
 
 
 @contextlib.contextmanager
@@ -76,3 +79,10 @@ def save(graph: onnx.ModelProto, card: Card, path: Path) -> None:
     """One file with the weights and the card inside."""
     onnx.helper.set_model_props(graph, {KEY: card.dumps()})
     files.write(path, graph.SerializeToString())
+
+
+def opened(graph: onnx.ModelProto, card: Card, precision: str) -> FileEngine:
+    """As it would run once saved."""
+    with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
+        save(graph, replace(card, precision=precision), path := Path(scratch) / "candidate.onnx")
+        return open_engine(path)

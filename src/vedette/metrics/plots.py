@@ -8,8 +8,9 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from vedette.core.tasks import HEADLINES
 from vedette.media.draw import class_colour
@@ -32,6 +33,17 @@ def new_axes(x: str, y: str, **settings: Any) -> Axes:
     return axes
 
 
+def plain_ticks(axis: Axis) -> None:
+    """For a logarithmic axis, whose own labels need mathematical text."""
+    low, high = axis.get_view_interval()
+    if high < 4 * low:
+        axis.set_major_locator(MaxNLocator(6))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
 def svg(axes: Axes) -> bytes:
     content = io.BytesIO()
     with warnings.catch_warnings():
@@ -47,8 +59,7 @@ def _losses(history: Sequence[dict[str, Any]]) -> Axes:
         axes.plot(
             [row["epoch"] for row in rows], [row["losses"][name] for row in rows], ".-", ms=3, label=name
         )
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter(NullFormatter())
+    plain_ticks(axes.yaxis)
     axes.legend()
     return axes
 

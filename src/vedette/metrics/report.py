@@ -18,6 +18,7 @@ from vedette.media.draw import draw_boxes, tint
 from vedette.media.images import data_url, encode_image, read_preview
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.plots import charts
+from vedette.metrics.tables import Table
 
 _WORST = 12
 _PICTURE = (448, 448)
@@ -72,6 +73,7 @@ def write_report(
     history: Sequence[dict[str, Any]] = (),
     beside: Mapping[str, Mapping[str, Mapping[str, Any]]] = {},
     craters: Mapping[str, Any] | None = None,
+    tables: Mapping[str, Table] = {},
 ) -> None:
     """`subject` says what was scored on what. `beside` has further tables, each of named headline scores."""
     write_page(
@@ -84,6 +86,7 @@ def write_report(
         headlines=HEADLINES[evaluation.task],
         beside=beside,
         craters=craters,
+        tables=tables,
         scores=evaluation.summary,
         charts={name: data_url("svg+xml", svg) for name, svg in charts(evaluation, history).items()},
         classes=evaluation.classes,

@@ -10,9 +10,10 @@ from vedette.core.boxes import area
 from vedette.core.decode import SCORING_CONFIDENCE
 from vedette.core.detections import Detections
 from vedette.core.masks import Segmentation
+from vedette.core.progress import progress
 from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Dataset, Sample, spread
-from vedette.data.views import Alteration
+from vedette.data.views import CONDITIONS, Alteration
 from vedette.media.images import read_image
 from vedette.metrics.detection import evaluate
 from vedette.metrics.evaluation import Evaluation
@@ -66,6 +67,17 @@ class Scorer:
 
         samples, found = zip(*overlap(detect, range(len(self.samples)), cores()), strict=True)
         return evaluate(samples, found, classes, self._confidence, max_detections)
+
+    def altered(self, model: Model, max_detections: int = 100) -> dict[str, dict[str, Any]]:
+        """The headline scores under each simulated condition."""
+        rows: dict[str, dict[str, Any]] = {}
+        conditions = CONDITIONS[model.card.task]
+        with progress("Altering pictures") as update:
+            for name, alteration in conditions.items():
+                update(len(rows) / len(conditions), name)
+                scorer = Scorer(self.samples, self._classes, self._confidence, alteration=alteration)
+                rows[name] = scorer(model, max_detections).headline
+        return rows
 
     def _masks(self, model: Model, classes: tuple[str, ...], values: np.ndarray) -> Evaluation:
         def segment(picture: Still) -> Segmentation:

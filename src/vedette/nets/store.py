@@ -39,6 +39,6 @@ def read_net(path: Path) -> tuple[Network, Card]:
     try:
         net = build(card)
         net.load_state_dict(model_tensors(tensors))
-    except (RuntimeError, TypeError) as error:
+    except (RuntimeError, TypeError, ValueError, AttributeError, IndexError) as error:
         raise VedetteError(f"{path} is damaged: its weights do not fit its card.") from error
     return net.eval(), card

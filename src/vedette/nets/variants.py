@@ -18,6 +18,7 @@ from vedette.nets.pretrained import MOBILENET_V3, MOBILENET_V4, Pretrained
 from vedette.nets.scout import Scout
 from vedette.nets.scout_seg import ScoutSeg
 from vedette.nets.unet import UNet
+from vedette.nets.widths import narrow_to
 from vedette.nets.yolo import Yolo
 
 # Stand-ins until training fits anchors to the data: a square, a wide and a tall one per level.
@@ -90,14 +91,15 @@ def variant(name: str) -> Variant:
 
 def new_card(name: str, classes: tuple[str, ...], size: Size) -> Card:
     chosen = variant(name)
-    return Card(name, chosen.layers, classes, size, chosen.strides, chosen.task, chosen.anchors)
+    return Card(name, chosen.layers, classes, size, chosen.strides, chosen.task, anchors=chosen.anchors)
 
 
 def build(card: Card, pretrained: bool = False) -> Network:
     """The network that a card describes, with its starting weights if it has any, or with random ones."""
     chosen = variant(card.network)
     if not (pretrained and chosen.pretrained):
-        return chosen.network(len(card.classes), **card.layers)
+        narrow_to(net := chosen.network(len(card.classes), **card.layers), card.widths)
+        return net
     file = chosen.pretrained.locate()
     try:
         return chosen.network(len(card.classes), **card.layers, weights=load_file(file))

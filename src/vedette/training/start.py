@@ -1,6 +1,7 @@
 """What a run starts from: a named variant, an earlier run to fine-tune, or its own checkpoint."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,7 +31,13 @@ _DEFAULT_LENGTH = {"epochs": 100, "minutes": 10.0}  # whichever ends first
 _FINE_TUNING_LR = 0.0015
 _OF_THE_MACHINE = ("device", "bfloat16", "cache_gb", "precision")
 _FROM_ABOVE = {"tile": True, "vertical_flip": 0.5}
-_NOMINAL = (416, 416)
+NOMINAL = (416, 416)
+_RECOVERY = {"lr": 0.002, "backbone_lr_ratio": 0.5}
+_FIXED_BY_SHRINKING = {"size", "tile", "zoom", "val_share", "test_share"}
+_KEPT_BY_SHRINKING = _FIXED_BY_SHRINKING | {
+    *("seed", "pretrained", "confidence", "box_loss", "alpha", "box_weight", "bins_weight", "top_k"),
+    *("flip", "vertical_flip", "transpose", "scale", "stretch", "shift", "colour", "contrast", "hue"),
+}
 
 
 @dataclass(frozen=True)
@@ -72,8 +79,8 @@ def _defaults(card: Card, asked: Settings, teacher: Teacher | None, related: boo
     )
 
 
-def _fitted(
-    card: Card, dataset: Dataset, asked: Settings, teacher: Teacher | None, related: bool
+def fitted(
+    card: Card, dataset: Dataset, asked: Settings, teacher: Teacher | None = None, related: bool = False
 ) -> tuple[Card, Settings]:
     """The card and settings, with all that depends on the data filled in."""
     samples = dataset.split("train")
@@ -84,10 +91,10 @@ def _fitted(
     if settings.best_by not in HEADLINES[card.task]:
         raise unknown("score for best_by", str(settings.best_by), HEADLINES[card.task])
     gflops = sum(
-        cost(replace(one, size=_NOMINAL))["gflops"] * share
+        cost(replace(one, size=NOMINAL))["gflops"] * share
         for one, share in [(card, 1), *([(teacher.card, 1 / 3)] if teacher else [])]
     )
-    settings = fit_to_data(settings, samples, card.task, gflops / math.prod(_NOMINAL))
+    settings = fit_to_data(settings, samples, card.task, gflops / math.prod(NOMINAL))
     assert settings.size
     anchors = card.anchors
     if anchors and not related:
@@ -101,22 +108,33 @@ def _fitted(
     ), settings
 
 
+def _origin(card: Card) -> str:
+    return "a {} trained on {data}, from {starting_weights}".format(card.network, **card.trained_on)
+
+
+def _facts(dataset: Dataset) -> dict[str, Any]:
+    return {
+        "data": dataset.root.name,
+        "images": len(set(dataset.split("train"))),
+        **({"added_images": dataset.added} if dataset.added else {}),
+        "digest": dataset.digest(),
+    }
+
+
 def begin(
     dataset: Dataset, model: str, asked: Settings, teacher: Teacher | None = None, **facts: Any
 ) -> Start:
     """A new run of the network or the earlier run `model`. `facts` go in its card."""
     classes, parent, related = dataset.classes, None, False
     if chosen := lookup(model):
-        old = new_card(model, classes, _NOMINAL)
+        old = new_card(model, classes, NOMINAL)
         if "grey" in old.layers:
             old = replace(old, layers=old.layers | {"grey": all(sample.grey for sample in dataset.samples)})
         source = chosen.pretrained if asked.pretrained else None
         origin = f"{source.repository} ({source.credit})" if source else "random"
     else:
         parent, old = read_net(find_weights(model))
-        origin = (
-            f"a {old.network} trained on {old.trained_on['data']}, from {old.trained_on['starting_weights']}"
-        )
+        origin = _origin(old)
         if related := bool(set(classes) & set(old.classes)):
             # Old classes keep their ids, on which programs that use the model may depend.
             classes, counts = tuple(dict.fromkeys(old.classes + classes)), dataset.counts("train")
@@ -124,7 +142,7 @@ def begin(
                 say(f"The data has no {', '.join(absent)}, so the model will unlearn them.")
     if teacher:
         teacher.require_suited(old.task, classes)
-    card, settings = _fitted(replace(old, classes=classes), dataset, asked, teacher, related)
+    card, settings = fitted(replace(old, classes=classes), dataset, asked, teacher, related)
 
     torch.manual_seed(settings.seed)
     net = build(card, pretrained=parent is None and settings.pretrained)
@@ -137,10 +155,7 @@ def begin(
 
     trained_on = {
         **{key: old.trained_on[key] for key in ("credit",) if key in old.trained_on},
-        "data": dataset.root.name,
-        "images": len(set(dataset.split("train"))),
-        **({"added_images": dataset.added} if dataset.added else {}),
-        "digest": dataset.digest(),
+        **_facts(dataset),
         "starting_weights": origin,
         **facts,
         **({"teacher": rival(teacher.net, teacher.card) | {"digest": teacher.digest}} if teacher else {}),
@@ -150,6 +165,34 @@ def begin(
     # The old weights know nothing of added pictures, so they must not win on a validation set that has none.
     baseline = related and not dataset.added
     return Start(Learner(net, replace(card, trained_on=trained_on), settings, teacher), Standing(), baseline)
+
+
+def recovery_settings(card: Card, dataset: Dataset, teacher: Teacher, asked: Mapping[str, Any]) -> Settings:
+    """A pruned network keeps its pictures and losses, and learns in the way that suits a few minutes."""
+    if fixed := (_FIXED_BY_SHRINKING | {"precision"}) & set(asked):
+        raise VedetteError(f"Shrinking cannot set {', '.join(sorted(fixed))}.")
+    kept = {name: value for name, value in card.trained_on["settings"].items() if name in _KEPT_BY_SHRINKING}
+    return fitted(card, dataset, parse_settings(kept | _RECOVERY | dict(asked)), teacher, related=True)[1]
+
+
+def recovering(
+    net: Network,
+    card: Card,
+    dataset: Dataset,
+    teacher: Teacher,
+    settings: Settings,
+    scores: Mapping[str, Any],
+) -> Learner:
+    """A pruned network, about to learn from the one that it was cut from, which has `scores`."""
+    trained_on = {
+        **{key: card.trained_on[key] for key in ("credit", "limits") if key in card.trained_on},
+        **_facts(dataset),
+        "starting_weights": f"pruned from {_origin(teacher.card)}",
+        "teacher": {"network": card.network, "scores": scores, "digest": teacher.digest},
+        "settings": settings.model_dump(mode="json"),
+    }
+    torch.manual_seed(settings.seed)
+    return Learner(net, replace(card, trained_on=trained_on), settings, teacher)
 
 
 def take_up(

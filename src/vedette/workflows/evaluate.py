@@ -7,11 +7,10 @@ import numpy as np
 
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike, require_outside
-from vedette.core.progress import progress, say
+from vedette.core.progress import say
 from vedette.core.threads import cores, overlap
 from vedette.data.formats.coco import read_results
 from vedette.data.read import read_dataset
-from vedette.data.views import CONDITIONS
 from vedette.metrics.craters import CraterScores
 from vedette.metrics.detection import evaluate
 from vedette.metrics.evaluation import Evaluation
@@ -84,7 +83,7 @@ def eval(
 
     if loaded:
         conf = loaded.card.confidence if conf is None else conf
-        evaluation = Scorer(samples, dataset.classes, conf)(loaded, max_detections)
+        evaluation = (scorer := Scorer(samples, dataset.classes, conf))(loaded, max_detections)
     else:
         found = read_results(Path(predictions or ""), dataset, split)
         evaluation = evaluate(samples, found, dataset.classes, conf, max_detections)
@@ -95,13 +94,7 @@ def eval(
         result["craters"] = _one_by_one(evaluation, data)
     beside = {}
     if robustness and loaded:
-        rows, conditions = {"unaltered": evaluation.headline}, CONDITIONS[evaluation.task]
-        with progress("Altering pictures") as update:
-            for name, alteration in conditions.items():
-                update((len(rows) - 1) / len(conditions), name)
-                rows[name] = Scorer(samples, dataset.classes, conf, alteration=alteration)(
-                    loaded, max_detections
-                ).headline
+        rows = {"unaltered": evaluation.headline} | scorer.altered(loaded, max_detections)
         result["robustness"] = beside["Robustness under simulated conditions"] = rows
     if out is not None:
         from vedette.metrics.report import write_report  # matplotlib takes a while to load

@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 from vedette.core.errors import VedetteError
 
 _EXTRAS = {
-    "train": ("torch", "torchvision", "timm", "nncf", "onnx", "onnxscript", "safetensors"),
+    "train": ("torch", "torchvision", "timm", "torch_pruning", "nncf", "onnx", "onnxscript", "safetensors"),
     "cluster": ("distributed",),
 }
 

@@ -27,6 +27,11 @@ def locked(run: Run) -> AbstractContextManager[None]:
     return alone_in(run.folder, f"Another training is using {run.folder}. Choose another --out.")
 
 
+def require_objects(dataset: Dataset) -> None:
+    if not any((~sample.crowd).any() for sample in dataset.split("train")):
+        raise VedetteError(f"The train split of {dataset.root} has no labelled objects to learn from.")
+
+
 def _lineage(run: Run, model: str | None, teacher: PathLike | None) -> tuple[str | None, dict[str, float]]:
     """The task, if anything but the labels settles it, and the held-out shares of the run that this follows.
 
@@ -58,7 +63,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class _Course:
+class Course:
     """The data and settings that each network of one command is trained with."""
 
     data: PathLike
@@ -125,12 +130,11 @@ def fit_run(
     dataset = read_and_tell(data, task, **shares_of(settings.model_dump()))
     if more:
         dataset = dataset.joined([read_and_tell(other, dataset.task) for other in more])
-    if not any((~sample.crowd).any() for sample in dataset.split("train")):
-        raise VedetteError(f"The train split of {data} has no labelled objects to learn from.")
+    require_objects(dataset)
     if protocol and dataset.own_split:
         say("The set has splits of its own, which are kept in place of the paper's shares.")
 
-    course = _Course(data, dataset, asked, {"recipe": recipe} if recipe else {})
+    course = Course(data, dataset, asked, {"recipe": recipe} if recipe else {})
     if own_teacher and not resumed:
         if not course.train(run.teacher, own_teacher, None, started).finished:
             say("The same command with --resume finishes the teacher, and then trains its student.")

@@ -33,6 +33,14 @@ def _choose_run(data: Path, out: PathLike | None, resume: bool) -> Run:
     return run
 
 
+def asked_for(settings: Mapping[str, Any] | None, **options: Any) -> dict[str, Any]:
+    """The settings and the options that were given."""
+    asked = {**(settings or {}), **{name: value for name, value in options.items() if value is not None}}
+    if "minutes" in asked and "epochs" in asked:
+        raise VedetteError("Give --minutes or --epochs, not both.")
+    return asked
+
+
 def train(
     data: PathLike | Sequence[PathLike],
     *,
@@ -56,10 +64,7 @@ def train(
     """
     started = time.monotonic()
     data, *more = [data] if isinstance(data, str | os.PathLike) else data
-    named = {"size": size, "minutes": minutes, "epochs": epochs, "seed": seed}
-    asked = {**(set or {}), **{name: value for name, value in named.items() if value is not None}}
-    if "minutes" in asked and "epochs" in asked:
-        raise VedetteError("Give --minutes or --epochs, not both.")
+    asked = asked_for(set, size=size, minutes=minutes, epochs=epochs, seed=seed)
     name = None if model is None else str(model)
     require_training("Training")
     from vedette.training import team

@@ -25,6 +25,11 @@ class Engine(Protocol):
         """
 
 
+class FileEngine(Engine, Protocol):
+    def profile(self, image: np.ndarray) -> dict[str, float]:
+        """The time of each step on the CPU, in any one unit."""
+
+
 def installed() -> list[str]:
     """The engines on this machine, the usual fastest first."""
     names = [name for name in ENGINES if find_spec(name)]
@@ -41,6 +46,6 @@ def choose(name: str = "auto") -> str:
     raise VedetteError(f"The {missing} engine is not installed. Install it with: pip install {missing}")
 
 
-def open_engine(file: Path, name: str = "auto") -> Engine:
-    engine: Engine = import_module(f"vedette.runtime.engines.{choose(name)}").OnnxEngine(file)
+def open_engine(file: Path, name: str = "auto") -> FileEngine:
+    engine: FileEngine = import_module(f"vedette.runtime.engines.{choose(name)}").OnnxEngine(file)
     return engine

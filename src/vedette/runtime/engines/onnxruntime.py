@@ -1,6 +1,10 @@
 """ONNX Runtime: any CPU, and NVIDIA GPUs through TensorRT or CUDA."""
 
+import json
+import tempfile
 import threading
+from collections import defaultdict
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -13,6 +17,7 @@ from vedette.core.errors import VedetteError
 from vedette.core.progress import say
 from vedette.core.threads import cores
 from vedette.runtime.engines.cache import cache_folder
+from vedette.runtime.timing import race
 
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
@@ -31,8 +36,9 @@ class OnnxEngine:
         gpu = self._gpu_session()
         self._sessions = {False: gpu, True: gpu} if gpu else {False: session}
 
-    def _session(self, provider: str, threads: int, **settings: Any) -> Any:
+    def _session(self, provider: str, threads: int, log: str = "", **settings: Any) -> Any:
         options = onnxruntime.SessionOptions()
+        options.enable_profiling, options.profile_file_prefix = bool(log), log
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         # Otherwise its threads keep the cores busy for a while after each picture.
@@ -60,6 +66,16 @@ class OnnxEngine:
             except Exception as error:
                 say(f"{provider} is installed but does not work, so it is not used: {error}")
         return None
+
+    def profile(self, image: np.ndarray) -> dict[str, float]:
+        steps: dict[str, float] = defaultdict(float)
+        with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
+            session = self._session(_CPU, cores(), f"{scratch}/profile")
+            race({"": partial(session.run, None, {"image": image[None]})}, 2)
+            for event in json.loads(Path(session.end_profiling()).read_bytes()):
+                if event["cat"] == "Node":
+                    steps[event["name"]] += event["dur"]
+        return steps
 
     def run(self, image: np.ndarray, shared: bool = False) -> np.ndarray:
         with self._lock:

@@ -1,6 +1,7 @@
 """OpenVINO, the fastest engine on x86."""
 
 import threading
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -13,6 +14,7 @@ from vedette.core.card import KEY, Card
 from vedette.core.errors import VedetteError
 from vedette.core.threads import cores
 from vedette.runtime.engines.cache import cache_folder
+from vedette.runtime.timing import race
 
 # OpenVINO's bindings deadlock when two threads pass their first arrays at once, so first calls take turns.
 _FIRST_CALLS = threading.Lock()
@@ -40,21 +42,26 @@ class OnnxEngine:
         self._compiled: dict[bool, Any] = {}
         self._idle: dict[bool, SimpleQueue[Any]] = {False: SimpleQueue(), True: SimpleQueue()}
 
+    def _compile(self, **config: object) -> Any:
+        config["ENABLE_CPU_PINNING"] = False  # a pinned thread would queue behind the video decoder
+        if self.card.precision == "int8":
+            config["INFERENCE_PRECISION_HINT"] = (
+                "f32"  # bfloat16 would only round the output, and cost a pass
+            )
+        if self.card.export and (cache := cache_folder("openvino")):
+            config["CACHE_DIR"] = str(cache)  # compiling would be a third of a cold start
+        return openvino.Core().compile_model(self._graph, "CPU", config)
+
     def _new_request(self, shared: bool) -> Any:
         if shared not in self._compiled:
-            config: dict[str, object] = {
-                "NUM_STREAMS": cores() if shared else 1,
-                "ENABLE_CPU_PINNING": False,  # a pinned thread would queue behind the video decoder
-                **({"INFERENCE_NUM_THREADS": cores(), "ENABLE_HYPER_THREADING": True} if shared else {}),
-            }
-            if self.card.precision == "int8":
-                config["INFERENCE_PRECISION_HINT"] = (
-                    "f32"  # bfloat16 would only round the output, and cost a pass
-                )
-            if self.card.export and (cache := cache_folder("openvino")):
-                config["CACHE_DIR"] = str(cache)  # compiling would be a third of a cold start
-            self._compiled[shared] = openvino.Core().compile_model(self._graph, "CPU", config)
+            threads = {"INFERENCE_NUM_THREADS": cores(), "ENABLE_HYPER_THREADING": True} if shared else {}
+            self._compiled[shared] = self._compile(NUM_STREAMS=cores() if shared else 1, **threads)
         return self._compiled[shared].create_infer_request()
+
+    def profile(self, image: np.ndarray) -> dict[str, float]:
+        request = self._compile(NUM_STREAMS=1, PERF_COUNT=True).create_infer_request()
+        race({"": partial(_infer, request, image)}, 2, 30)  # its counters keep the mean
+        return {step.node_name: step.real_time.total_seconds() for step in request.profiling_info}
 
     def run(self, image: np.ndarray, shared: bool = False) -> np.ndarray:
         try:

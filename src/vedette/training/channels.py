@@ -1,0 +1,55 @@
+"""Which channels of a network can only be removed together."""
+
+import copy
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch_pruning
+from torch import nn
+
+from vedette.nets.blocks import Network
+from vedette.nets.gates import SpatialGate
+from vedette.nets.parm import SelfAttention
+
+Place = tuple[str, np.ndarray]  # a layer, and the index there of each of a bundle's channels
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Channels that sums and gates tie across layers. A concatenation gives a reader them at an offset."""
+
+    size: int
+    writers: list[Place]  # convolutions and batch norms whose outputs they are
+    readers: list[Place]  # dense convolutions whose inputs they are
+
+
+def bundles(net: Network) -> list[Bundle]:
+    traced = copy.deepcopy(net).cpu().eval().requires_grad_()  # the tracer follows gradients
+    names = {layer: name for name, layer in traced.named_modules()}
+    fixed: list[nn.Module] = [layer for layer, name in names.items() if name.startswith("outputs.")]
+    for layer in names:
+        if isinstance(layer, SelfAttention):  # its channels are split among heads
+            fixed += [layer.query, layer.key, layer.value]
+        elif isinstance(layer, SpatialGate):  # one gate serves any number of channels
+            layer.register_forward_hook(lambda _, inputs, __: inputs[0])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of weights outside any layer, which have no channels
+        graph = torch_pruning.DependencyGraph().build_dependency(
+            traced, torch.zeros(1, 64, 64, 3, dtype=torch.uint8), verbose=False
+        )
+
+    found = []
+    for group in graph.get_all_groups(fixed, root_module_types=[nn.Conv2d]):
+        size = len(group[0].idxs)
+        places: dict[bool, dict[tuple[str, int], Place]] = {True: {}, False: {}}
+        for item in group:
+            layer, writes = item.dep.target.module, graph.is_out_channel_pruning_fn(item.dep.handler)
+            if isinstance(layer, nn.Conv2d | nn.BatchNorm2d):
+                # A layer may get the same channels several times over, as after SPP's pools.
+                order = np.lexsort((item.idxs, item.root_idxs))
+                for indices in np.array(item.idxs)[order].reshape(size, -1).T:
+                    places[writes][names[layer], indices[0]] = names[layer], indices
+        found.append(Bundle(size, list(places[True].values()), list(places[False].values())))
+    return found

@@ -1,0 +1,173 @@
+"""The runs within `compare`. It needs torch."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from vedette.core.errors import VedetteError
+from vedette.core.files import PathLike, alone_in
+from vedette.core.progress import say
+from vedette.core.run import Run
+from vedette.core.tasks import HEADLINES, main_score
+from vedette.core.threads import cores
+from vedette.metrics.comparison import summarise, write_comparison
+from vedette.metrics.scorer import Scorer
+from vedette.nets.variants import cost, new_card, variant
+from vedette.runtime.timing import race
+from vedette.training.checkpoint import read_checkpoint
+from vedette.training.settings import parse_settings
+from vedette.training.start import NOMINAL, fitted
+from vedette.workflows.export import export_and_report
+from vedette.workflows.ledger import Ledger
+from vedette.workflows.load import load
+from vedette.workflows.reading import read_and_tell, shares_of
+from vedette.workflows.recipes import Row, recipe_named
+from vedette.workflows.stages import Course, Trained, require_objects
+
+_EPOCHS = 30
+_SHAPE = {"size", "tile", "window", "batch", "val_images"}
+# Of a paper's protocol, a `scout` takes only what makes its epochs and pictures the same.
+_FOR_SCOUT = {"size", "epochs", "minutes", "val_share", "test_share", "augment"}
+_TAUGHT = ("teacher", "imitation")  # losses that only a distilled row has
+
+
+class Comparison:
+    def __init__(
+        self, data: PathLike, models: Sequence[str], recipe: str | None, asked: dict[str, Any]
+    ) -> None:
+        self._data, self._recipe = data, recipe_named(recipe) if recipe else None
+        self._rows = [Row(name, name) for name in models] or [*recipe_named(recipe or "").rows]
+        networks = [row.model for row in self._rows] + ([self._recipe.model] if self._recipe else [])
+        if len(tasks := {variant(name).task: name for name in networks}) > 1:
+            raise VedetteError(
+                "{detect} detects and {segment} segments, so no score fits both.".format(**tasks)
+            )
+        if not (self._recipe or {"epochs", "minutes"} & set(asked)):
+            asked = asked | {"epochs": _EPOCHS}
+        self._asked, self._protocol = asked, self._recipe.with_changes(asked) if self._recipe else asked
+        settings = parse_settings(self._protocol)
+        self._first_seed = settings.seed
+        # Otherwise the table would compare starting weights. A `scout` is built round its own.
+        self._pretrained = not self._recipe and all(variant(row.model).pretrained for row in self._rows)
+
+        self._dataset = read_and_tell(data, *tasks, **shares_of(settings.model_dump()))
+        require_objects(self._dataset)
+        self._split = "test" if self._recipe and "test" in self._dataset.splits else "val"
+        self._dataset.split(self._split)
+        self.terms = {
+            "data": [self._dataset.digest(split) for split in ("train", self._split)],
+            "recipe": recipe,
+            **settings.model_dump(mode="json", exclude_unset=True, exclude={"device", "cache_gb"}),
+        }
+
+    def _shape(self) -> dict[str, Any]:
+        """What suits the costliest network, which then holds for all."""
+        cards = (new_card(row.model, self._dataset.classes, NOMINAL) for row in self._rows)
+        costliest = max(cards, key=lambda card: cost(card)["gflops"])
+        settings = fitted(costliest, self._dataset, parse_settings(self._protocol))[1]
+        return settings.model_dump(mode="json", include=_SHAPE) | {"pretrained": self._pretrained}
+
+    def _settings(self, row: Row, seed: int, shape: Mapping[str, Any]) -> dict[str, Any]:
+        shared = {**self._protocol, **shape}
+        if row.model.startswith("scout"):
+            kept = _FOR_SCOUT if self._recipe else shared
+            shared = {name: value for name, value in shared.items() if name in kept} | {"pretrained": True}
+        return {"precision": "float", **shared, **self._asked, **row.settings, "seed": seed}
+
+    def _train(self, ledger: Ledger, row: Row, seed: int) -> Trained:
+        teacher = None
+        if row.teacher:
+            (tutor,) = (other for other in self._rows if other.name == row.teacher)
+            if not (teacher := ledger.folder / tutor.place(seed)).joinpath("model.onnx").exists():
+                self._train(ledger, tutor, seed)
+        course = Course(self._data, self._dataset, self._settings(row, seed, ledger.shape), {})
+        trained = course.train(Run(ledger.folder / row.place(seed)), row.model, teacher, time.monotonic())
+        if not trained.finished:
+            say("The same command goes on from here.")
+            raise KeyboardInterrupt
+        return trained
+
+    def _record(self, run: Run, trained: Trained) -> dict[str, Any]:
+        export_and_report(run, trained.dataset, trained.scorer, trained.precision)
+        model, (_, card, standing) = load(run.onnx), read_checkpoint(run.checkpoint)
+        scorer = Scorer(trained.dataset.split(self._split), trained.dataset.classes, model.card.confidence)
+        robustness = scorer.altered(model) if self._recipe and self._recipe.robustness else {}
+        history, key = standing.history, main_score(card.task)
+        return {
+            "network": card.network,
+            "pretrained": card.trained_on["starting_weights"] != "random",
+            "precision": model.card.precision,
+            "epochs": round(history[-1]["epoch"], 2),
+            "minutes": round(standing.seconds / 60, 1),
+            "scores": scorer(model).headline,
+            "robustness": {
+                name: {key: scores[key] for key in HEADLINES[card.task]}
+                for name, scores in robustness.items()
+            },
+            **cost(card),
+            "megabytes": round(run.onnx.stat().st_size / 1e6, 2),
+            "milliseconds": model.card.export["candidates"][model.card.precision]["milliseconds"],
+            "losses": [
+                [
+                    round(row["epoch"], 2),
+                    round(sum(v for k, v in row["losses"].items() if k not in _TAUGHT), 4),
+                ]
+                for row in history
+                if "losses" in row
+            ],
+            "validation": [
+                [round(row["epoch"], 2), row["scores"][key]] for row in history if "scores" in row
+            ],
+        }
+
+    def _publish(self, ledger: Ledger, seeds: range) -> dict[str, Any]:
+        """Times the finished rows side by side, and writes the table."""
+        done = {
+            row.name: [at for seed in seeds if (at := row.place(seed)) in ledger.runs] for row in self._rows
+        }
+        files = {places[0]: Run(ledger.folder / places[0]).onnx for places in done.values() if places}
+        engines = {place: load(file).engine for place, file in files.items() if file.exists()}
+        picture = np.zeros((*ledger.shape["size"][::-1], 3), np.uint8)
+        for place, ms in race({place: partial(one.run, picture) for place, one in engines.items()}).items():
+            ledger.runs[place]["milliseconds"] = round(ms, 3)
+        ledger.save()
+        rows = [
+            summarise(name, self._dataset.task, [ledger.runs[place] for place in places])
+            | {"runs": [str(ledger.folder / place) for place in places]}
+            for name, places in done.items()
+            if places
+        ]
+        result = {
+            "task": self._dataset.task,
+            "data": self._dataset.root.name,
+            "split": self._split,
+            "images": len(self._dataset.split(self._split)),
+            "recipe": self.terms["recipe"],
+            "size": ledger.shape["size"],
+            "cores": cores(),
+            "rows": rows,
+        }
+        runs = {name: [ledger.runs[place] for place in places] for name, places in done.items() if places}
+        return result | write_comparison(ledger.folder, result, runs)
+
+    def run(self, ledger: Ledger, count: int) -> dict[str, Any]:
+        if objection := ledger.objection(self.terms):
+            raise VedetteError(f"{objection}. Choose another --out.")
+        seeds = range(self._first_seed, self._first_seed + count)
+        with alone_in(ledger.folder, f"Another comparison is using {ledger.folder}."):
+            if not ledger.terms:
+                ledger.terms, ledger.shape = self.terms, self._shape()
+                ledger.save()
+            # Seed by seed, so that a comparison that stops early has a whole table.
+            due = [(row, seed) for seed in seeds for row in self._rows if row.place(seed) not in ledger.runs]
+            for number, (row, seed) in enumerate(due, 1):
+                say(f"Run {number} of {len(due)}: {row.name}, seed {seed}.")
+                place = row.place(seed)
+                ledger.runs[place] = self._record(Run(ledger.folder / place), self._train(ledger, row, seed))
+                ledger.save()
+                if number < len(due):
+                    self._publish(ledger, seeds)
+            return self._publish(ledger, seeds)

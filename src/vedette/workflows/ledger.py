@@ -1,0 +1,42 @@
+"""comparison.json: the terms of a comparison and each finished run, which is all that its table needs."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from vedette.core import files
+from vedette.core.errors import VedetteError
+
+FORMAT = 1
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.file = folder, folder / "comparison.json"
+        self.terms: dict[str, Any] = {}  # what every row shares, and a later call must too
+        self.shape: dict[str, Any] = {}  # the settings that were chosen from the data
+        self.runs: dict[str, dict[str, Any]] = {}  # by the run's folder within this one
+        if self.file.is_file():
+            try:
+                stored = json.loads(self.file.read_bytes())
+                if stored["format"] > FORMAT:
+                    raise VedetteError(f"{self.file} is from a newer Vedette. Upgrade this one.")
+                self.terms, self.shape, self.runs = stored["terms"], stored["shape"], stored["runs"]
+            except (ValueError, KeyError, TypeError) as error:
+                raise VedetteError(f"{self.file} is damaged. Choose another --out.") from error
+
+    def objection(self, terms: Mapping[str, Any]) -> str | None:
+        """Why a comparison on these terms cannot use the folder."""
+        if not self.terms:
+            taken = self.folder.is_file() or any(one.name != ".lock" for one in self.folder.glob("*"))
+            return f"{self.folder} already holds something else" if taken else None
+        for name in self.terms | dict(terms):
+            if (old := self.terms.get(name)) != (new := terms.get(name)):
+                how = "other data" if name == "data" else f"{name}={old}, not {new}"
+                return f"{self.folder} began with {how}, and its rows must be trained alike"
+        return None
+
+    def save(self) -> None:
+        stored = {"format": FORMAT, "terms": self.terms, "shape": self.shape, "runs": self.runs}
+        files.write(self.file, json.dumps(stored).encode())
