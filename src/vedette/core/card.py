@@ -6,8 +6,10 @@ from typing import Any
 
 from vedette.core.errors import VedetteError
 from vedette.core.letterbox import PAD, Size
+from vedette.core.tasks import TASKS
 
 FORMAT = 1
+LARGEST = 4096  # pixels along a side of the input
 KEY = "vedette"  # of the card in an ONNX or safetensors file's metadata
 
 
@@ -40,6 +42,23 @@ class Card:
         """In the picture's own pixels."""
         return round(self.size[0] / self.zoom), round(self.size[1] / self.zoom)
 
+    def _require_sound(self) -> None:
+        records = self.layers, self.widths, self.scores, self.trained_on, self.export
+        sides = *self.size, *self.strides
+        tests = {
+            "task": self.task in TASKS and isinstance(self.network, str) and isinstance(self.precision, str),
+            "classes": self.classes and all(isinstance(name, str) for name in self.classes),
+            "size": len(self.size) == 2
+            and self.strides
+            and all(type(n) is int and 0 < n <= LARGEST for n in sides),
+            "anchors": len(self.anchors) in (0, 3 * len(self.strides))
+            and all(width > 0 and height > 0 for width, height in self.anchors),
+            "thresholds": 0 <= self.confidence <= 1 and 0 <= self.nms_iou <= 1 and 1 <= self.zoom <= 4,
+            "records": all(isinstance(record, dict) for record in records),
+        }
+        for name in (name for name, passed in tests.items() if not passed):
+            raise ValueError(f"its {name} cannot be right")
+
     def dumps(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, ensure_ascii=False)
 
@@ -55,6 +74,8 @@ class Card:
                     f"{file} has model format {version}, and this Vedette reads up to {FORMAT}. Upgrade it."
                 )
             fields["anchors"] = tuple(map(tuple, fields.get("anchors", ())))
-            return cls(**fields | {name: tuple(fields[name]) for name in ("classes", "size", "strides")})
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            card = cls(**fields | {name: tuple(fields[name]) for name in ("classes", "size", "strides")})
+            card._require_sound()
+            return card
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise VedetteError(f"{file} has a damaged card ({error}).") from error

@@ -104,3 +104,15 @@ Coding = Binned | Anchored
 
 def coding_of(card: Card) -> Coding:
     return Anchored(card.strides, card.anchors) if card.anchors else Binned(card.strides)
+
+
+def shapes_of(card: Card) -> list[list[int]]:
+    """Of the exported graph's input and output."""
+    (width, height), coding = card.size, coding_of(card)
+    rows = coding.per_cell * sum((width // stride) * (height // stride) for stride in card.strides)
+    output = (
+        [len(card.classes), height, width]
+        if card.task == "segment"
+        else [rows, coding.lead + len(card.classes)]
+    )
+    return [[1, height, width, 3], [1, *output]]

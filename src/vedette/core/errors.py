@@ -2,10 +2,19 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class VedetteError(Exception):
     """Something the user can put right. The message names the cause and, where there is one, the cure."""
+
+
+class Unreadable(VedetteError):
+    """A fault of one file, for which a reader of many files leaves out only that one."""
+
+    def __init__(self, source: Path | bytes, reason: str) -> None:
+        super().__init__(f"{source if isinstance(source, Path) else 'An embedded image'}: {reason}")
+        self.source, self.reason = source, reason
 
 
 def unknown(kind: str, word: str, choices: Iterable[str]) -> VedetteError:

@@ -7,8 +7,9 @@ from typing import Any
 
 import yaml
 
+from vedette.core.documents import read_lines, read_yaml
 from vedette.core.errors import VedetteError
-from vedette.data.folder import Folder, class_name, read_lines, split_named
+from vedette.data.folder import Folder, class_name, split_named
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,20 @@ def describe(folder: Folder) -> Description:
     for file in [folder.chosen] if folder.chosen else folder.ending(".yaml", ".yml"):
         expected = file == folder.chosen or file.stem.lower() in ("data", "dataset")
         try:
-            # BaseLoader builds only text, so classes named `no` or `010` keep their names.
-            content = yaml.load(file.read_bytes(), yaml.BaseLoader)
-        except yaml.YAMLError as error:
+            tree = read_yaml(file)
+        except VedetteError:
             if expected:
-                raise VedetteError(f"{file} is not valid YAML: {error}") from error
+                raise
             continue
-        if isinstance(content, dict) and (expected or "names" in map(str.lower, content)):
-            found[file] = {key.lower(): value for key, value in content.items()}
+        if isinstance(tree, yaml.MappingNode) and (
+            expected or any(str(key.value).lower() == "names" for key, _ in tree.value)
+        ):
+            try:
+                found[file] = {
+                    key.lower(): value for key, value in yaml.BaseLoader("").construct_document(tree).items()
+                }
+            except yaml.YAMLError as error:
+                raise VedetteError(f"{file} is not valid YAML: {error}") from error
     ranked = sorted(found, key=lambda file: (len(file.parts), file.stem.lower() != "data"))
     if len(ranked) > 1 and len(ranked[0].parts) == len(ranked[1].parts):
         rivals = [found[file].get("names") for file in ranked[:2]]
@@ -52,14 +59,14 @@ def describe(folder: Folder) -> Description:
     return Description(ranked[0], found[ranked[0]]) if ranked else Description(None, {})
 
 
-def _locate(written: str, bases: list[Path]) -> Path | None:
+def _locate(folder: Folder, written: str, bases: list[Path]) -> Path | None:
     """A path from a data.yaml. Sets get moved, so leading folders are dropped until the rest exists."""
     parts = PureWindowsPath(written).parts
-    if Path(written).is_absolute() and Path(written).exists() and Path(written).is_relative_to(bases[0]):
-        return Path(written)
+    if Path(written).is_relative_to(bases[0]) and (whole := folder.existing(Path(written))):
+        return whole
     tails = [parts[start:] for start in range(len(parts)) if not {"..", "\\"} & set(parts[start:])] or [()]
     inside = (base.joinpath(*tail) for tail in tails for base in bases)
-    return next((path for path in inside if path.exists()), None)
+    return next(filter(None, map(folder.existing, inside)), None)
 
 
 def listed_splits(folder: Folder, description: Description) -> dict[Path, list[str]]:
@@ -67,15 +74,15 @@ def listed_splits(folder: Folder, description: Description) -> dict[Path, list[s
     if (file := description.file) is None:
         return {}
     bases = [file.parent]
-    if isinstance(path := description.fields.get("path"), str) and (base := _locate(path, bases)):
+    if isinstance(path := description.fields.get("path"), str) and (base := _locate(folder, path, bases)):
         bases.append(base)
     splits: dict[Path, list[str]] = {}
     for key, value in description.fields.items():
         if not (split := split_named(key)) or value in ("", "null", "~"):
             continue
         for written in map(str, value if isinstance(value, list) else [value]):
-            if (place := _locate(written, bases)) is None:
-                if split != "test" and (file.parent / written).exists():
+            if (place := _locate(folder, written, bases)) is None:
+                if split != "test" and os.path.exists(file.parent / written):  # noqa: PTH110 (never raises)
                     raise VedetteError(
                         f"{file}: `{key}` lies outside {folder.root}. Give a folder that holds both."
                     )

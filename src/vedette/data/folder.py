@@ -7,16 +7,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import takewhile
+from functools import cached_property, lru_cache
+from itertools import islice, takewhile
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from vedette.core.errors import VedetteError
+from vedette.core.documents import LARGEST_TABLE, read_lines
+from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.files import walk
 from vedette.core.letterbox import Size
 from vedette.data.dataset import Problem
-from vedette.media.images import UnreadableImage, is_image
+from vedette.media.images import is_image
 
 CLASS_LISTS = ("classes.txt", "predefined_classes.txt", "labels.txt", "obj.names", "class_names.txt")
 _MASK_WORDS = r"(?:masks?|labels?|annotations?|gt|ground_?truth|seg|segmentation(?:class|s)?)"
@@ -34,9 +36,7 @@ _FAULTS = (
     ArithmeticError,
     SyntaxError,
     OSError,
-    RecursionError,
     csv.Error,
-    UnreadableImage,
 )
 _SPLIT = re.compile(
     r"(?:^|[_. -])(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?)|(?P<test>test(?:ing)?))"
@@ -76,6 +76,7 @@ class Labels:
     background: str = "background"
 
 
+@lru_cache(1024)
 def split_named(word: str) -> str | None:
     """The split that a folder or file name such as `valid` or `instances_train2017` stands for."""
     return match.lastgroup if (match := _SPLIT.search(word)) else None
@@ -92,11 +93,20 @@ def bounds(coordinates: Sequence[float]) -> list[float]:
     return [min(xs), min(ys), max(xs), max(ys)]
 
 
-def read_lines(path: Path) -> list[str]:
-    try:
-        return [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
-    except UnicodeDecodeError as error:
-        raise VedetteError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+def may_hold(file: Path, word: bytes) -> bool:
+    """Whether a file has this ASCII word, in any Unicode encoding, or is too large to look in."""
+    return file.stat().st_size > LARGEST_TABLE or word in file.read_bytes().replace(b"\0", b"")
+
+
+@lru_cache(1024)
+def _folded(parts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(str.casefold, parts))
+
+
+@lru_cache(1024)
+def _without_roles(folders: tuple[str, ...]) -> tuple[str, ...]:
+    """What `images/train/a.jpg` and `labels/train/a.txt` have in common."""
+    return tuple(filter(None, (_ROLE.sub("", part) for part in folders)))
 
 
 class Folder:
@@ -118,11 +128,16 @@ class Folder:
         self.images = [image for image in images if image not in self.masks]
         self.problems: list[Problem] = []
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        # A thousand clips may each have a frame of one name, so a stem alone is too wide a search.
+        self._by_place: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        self._by_parent: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         for image in self.images:
-            self._by_stem[image.stem.casefold()].append(image)
+            self._by_stem[stem := image.stem.casefold()].append(image)
+            self._by_place[(*self._place(image), stem)].append(image)
+            self._by_parent[(*self._folders(image)[-1:], image.name.casefold())].append(image)
 
-    def _folders(self, file: Path) -> list[str]:
-        return [part.casefold() for part in file.parts[len(self.root.parts) : -1]]
+    def _folders(self, file: Path) -> tuple[str, ...]:
+        return _folded(file.parts[len(self.root.parts) : -1])
 
     def _masks(self, images: list[Path]) -> dict[Path, str]:
         """Each mask, and the stem of its picture. Its folder, or the end of its name, says that it is one."""
@@ -146,10 +161,19 @@ class Folder:
     def has_label_files(self) -> bool:
         return not self._labelled.isdisjoint(self._by_stem)
 
-    def _place(self, file: Path) -> list[str]:
-        """What `images/train/a.jpg` and `labels/train/a.txt` have in common."""
-        parts = (_ROLE.sub("", part) for part in self._folders(file))
-        return [part for part in parts if part]
+    def _place(self, file: Path) -> tuple[str, ...]:
+        return _without_roles(self._folders(file))
+
+    @cached_property
+    def _spellings(self) -> dict[str, Path]:
+        folders = {
+            above for parent in {file.parent for file in self.files} for above in (parent, *parent.parents)
+        }
+        return {str(path).casefold(): path for path in (*folders, *self.ending(".txt"))}
+
+    def existing(self, path: Path) -> Path | None:
+        """A folder or a list, in whatever letter case it has here."""
+        return path if os.path.exists(path) else self._spellings.get(str(path).casefold())  # noqa: PTH110
 
     def relative(self, file: Path) -> str:
         return Path(os.path.relpath(file, self.root)).as_posix()
@@ -164,8 +188,12 @@ class Folder:
             yield
         except KeyError as error:
             self.report(file, f"lacks the field {error}; {outcome}")
-        except UnicodeDecodeError:
-            self.report(file, f"is not UTF-8 text, so save it again as UTF-8; {outcome}")
+        except RecursionError:
+            self.report(file, f"nests too deeply; {outcome}")
+        except Unreadable as error:
+            self.report(
+                error.source if isinstance(error.source, Path) else file, f"{error.reason}; {outcome}"
+            )
         except _FAULTS as error:
             self.report(file, f"cannot be read ({error}); {outcome}")
 
@@ -209,11 +237,11 @@ class Folder:
                 self._place(image) == self._place(near),
             )
 
-        candidates = [
+        candidates = (len(written.parts) > 1 and self._by_parent.get(written.parts[-2:])) or [
             image for image in self._by_stem.get(written.stem, ()) if image.name.casefold() == written.name
         ]
         if len(candidates) > 1:
-            candidates.sort(key=closeness, reverse=True)
+            candidates = sorted(candidates, key=closeness, reverse=True)
             if closeness(candidates[0]) == closeness(candidates[1]):
                 return None
         return next(iter(candidates), None)
@@ -223,16 +251,17 @@ class Folder:
 
         `stems` gives the image's stem where that is not the file's own.
         """
-        alike = {file: self._by_stem.get(stems.get(file, file.stem.casefold()), []) for file in label_files}
+        wanted = {file: stems.get(file, file.stem.casefold()) for file in label_files}
         pairs: dict[Path, Path | None] = {}
-        for file, images in alike.items():
-            matching = [image for image in images if self._place(image) == self._place(file)]
+        for file, stem in wanted.items():
+            matching = self._by_place.get((*self._place(file), stem), ())
             pairs[file] = min(
                 matching, key=lambda i: (i.stem != file.stem, i.parent != file.parent), default=None
             )
         claimed = set(pairs.values())
         for file in [file for file, image in pairs.items() if image is None]:
-            if len(free := [image for image in alike[file] if image not in claimed]) == 1:
+            unclaimed = (image for image in self._by_stem.get(wanted[file], ()) if image not in claimed)
+            if len(free := list(islice(unclaimed, 2))) == 1:
                 pairs[file] = free[0]
                 claimed.add(free[0])
         return pairs

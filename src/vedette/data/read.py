@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 
 from vedette.core import boxes
-from vedette.core.errors import VedetteError
+from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.files import PathLike
 from vedette.core.masks import MOST_CLASSES, regions
 from vedette.core.progress import progress
@@ -19,7 +19,7 @@ from vedette.data.dataset import SPLITS, Dataset, Mask, Sample
 from vedette.data.folder import Entry, Folder, Labels
 from vedette.data.formats import BOX_READERS, MASK_READERS
 from vedette.data.splits import VAL_SHARE, hold_out
-from vedette.media.images import UnreadableImage, read_reduced
+from vedette.media.images import read_reduced
 
 _TINT = 2  # the most by which a grey picture's channels differ
 
@@ -57,12 +57,12 @@ def _read_labels(folder: Folder) -> tuple[str, Labels]:
     return best, read[best]
 
 
-def _look(ids: dict[str, int], entry: Entry) -> Sample | UnreadableImage:
+def _look(ids: dict[str, int], entry: Entry) -> Sample | Unreadable:
     """A picture, with its mask if it has one. Decoding it to the end also finds one that was cut short."""
     try:
         thumbnail, size = read_reduced(entry.embedded or entry.image, duplicates.THUMBNAIL)
         values = entry.paint(size, ids) if entry.paint else None
-    except UnreadableImage as error:
+    except Unreadable as error:
         return error
     mask, parts = None, [np.empty((0, 6))]
     if values is not None:
@@ -125,7 +125,7 @@ def _samples(folder: Folder, entries: list[Entry], classes: tuple[str, ...]) -> 
         for done, (entry, look) in enumerate(zip(entries, looks, strict=True)):
             update(done / len(entries))
             split = entry.split or "train"
-            if isinstance(look, UnreadableImage):
+            if isinstance(look, Unreadable):
                 folder.report(entry.label_file if entry.embedded else entry.image, f"{look.reason}; left out")
             elif (stated := entry.stated_size) and all(stated) and stated != look.size:
                 folder.report(

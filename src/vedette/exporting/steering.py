@@ -26,7 +26,7 @@ def _convolutions(net: Network) -> list[str]:
     """In the order in which they run."""
     order: list[str] = []
     hooks = [
-        layer.register_forward_hook(lambda *_, name=name: order.append(name))  # type: ignore[misc]
+        layer.register_forward_hook(lambda *_, name=name: order.append(name))
         for name, layer in net.named_modules()
         if isinstance(layer, nn.Conv2d)
     ]

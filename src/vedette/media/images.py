@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,17 +12,15 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from vedette.core import files
-from vedette.core.errors import VedetteError
+from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.letterbox import Size, fitted, resize
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 
 
-class UnreadableImage(VedetteError):
-    def __init__(self, source: Path | bytes, reason: str) -> None:
-        super().__init__(f"{source if isinstance(source, Path) else 'An embedded image'}: {reason}")
-        self.reason = reason
+# Pillow refuses at twice the size at which it warns, and that refusal is the limit here.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def is_image(path: Path) -> bool:
@@ -59,9 +58,12 @@ def opened(source: Path | bytes) -> Iterator[Image.Image]:
         ) as image:
             yield image
     except UnidentifiedImageError as error:
-        raise UnreadableImage(source, "not an image, or damaged") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UnreadableImage(source, f"cannot be read ({error})") from error
+        raise Unreadable(source, "not an image, or damaged") from error
+    except Image.DecompressionBombError as error:
+        limit = f"over the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6} megapixels"
+        raise Unreadable(source, f"is {limit}; `vedette survey` takes larger rasters") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        raise Unreadable(source, f"cannot be read ({error})") from error
 
 
 def _pixels(image: Image.Image, source: Path | bytes) -> np.ndarray:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, PngImagePlugin
 
-from vedette.media.images import UnreadableImage, opened
+from vedette.core.errors import Unreadable
+from vedette.media.images import opened
 
 COLOURED = 1 << 24  # added to the packed RGB of a pixel that is not grey
 _TINT = 8  # how far lossy compression pulls a grey pixel's channels apart
@@ -42,7 +43,7 @@ def read_mask(path: Path) -> np.ndarray:
     if values.dtype == np.uint8:
         return values
     if not ((values == values.round()) & (values >= -1) & (values <= 65535)).all():
-        raise UnreadableImage(path, "holds values that are not class numbers")
+        raise Unreadable(path, "holds values that are not class numbers")
     return np.where((values == 65535) | (values == -1), 255, values).astype(np.int32)
 
 

@@ -17,10 +17,10 @@ from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from vedette.core.errors import VedetteError
+from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.letterbox import Size
 from vedette.media.body import Body, Plane
-from vedette.media.images import UnreadableImage, as_rgb, stretched, value_range
+from vedette.media.images import as_rgb, stretched, value_range
 
 Bounds = tuple[float, float, float, float]  # left, top, right and bottom, in the raster's pixels
 _CACHE = 400 * 2**20  # bytes; GDAL would take a twentieth of the machine's memory
@@ -59,7 +59,7 @@ class Raster:
                     else None
                 )
         except RasterioError as error:
-            raise UnreadableImage(self.path, f"damaged or cut short ({error.__cause__ or error})") from error
+            raise Unreadable(self.path, f"damaged or cut short ({error.__cause__ or error})") from error
         valid = np.ones(size[::-1], bool) if masks is None else masks.any(axis=0)
         if values.dtype.kind == "f":
             valid &= (np.abs(values) < _SPECIAL).all(axis=0)
@@ -141,7 +141,7 @@ def open_raster(path: Path) -> Iterator[Raster]:
         try:
             source = rasterio.open(path.absolute())
         except RasterioError as error:
-            raise UnreadableImage(path, "not a raster or an image, or damaged") from error
+            raise Unreadable(path, "not a raster or an image, or damaged") from error
         with source:
             if not source.count or "complex" in source.dtypes[0]:
                 raise VedetteError(f"{path} holds no picture. Convert the band that you want to a GeoTIFF.")

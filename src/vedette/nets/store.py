@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
@@ -37,8 +38,21 @@ def read_net(path: Path) -> tuple[Network, Card]:
     """The network in a weights file or a checkpoint, ready to predict."""
     tensors, card, _ = read_tensors(path)
     try:
-        net = build(card)
-        net.load_state_dict(model_tensors(tensors))
-    except (RuntimeError, TypeError, ValueError, AttributeError, IndexError) as error:
-        raise VedetteError(f"{path} is damaged: its weights do not fit its card.") from error
+        with torch.device("meta"):  # a false card could ask for any amount of memory
+            shapes = {name: value.shape for name, value in build(card).state_dict().items()}
+        if shapes != {name: value.shape for name, value in model_tensors(tensors).items()}:
+            raise ValueError("the shapes differ")
+        (net := build(card)).load_state_dict(model_tensors(tensors))
+    except (
+        RuntimeError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        LookupError,
+        ArithmeticError,
+        VedetteError,
+    ) as error:
+        raise VedetteError(
+            f"{path} is damaged: its weights do not fit the {card.network} on its card."
+        ) from error
     return net.eval(), card

@@ -8,6 +8,7 @@ import numpy as np
 import pyproj
 import shapely
 
+from vedette.core.documents import read_text
 from vedette.core.errors import VedetteError
 from vedette.media.body import Body, Plane
 from vedette.media.vectors import read_layer
@@ -19,7 +20,7 @@ def _shapes(written: str) -> tuple[np.ndarray, pyproj.CRS | None]:
     if os.path.isfile(written):  # noqa: PTH113 (pathlib raises for a name that is too long)
         if Path(written).suffix.lower() not in (".wkt", ".txt"):
             return read_layer(Path(written))[:2]
-        written = Path(written).read_text(encoding="utf-8-sig")
+        written = read_text(Path(written))
     if written.lstrip()[:1].isalpha():
         return np.array([shapely.from_wkt(written)]), None
     corners = np.array(written.replace(",", " ").split(), float).reshape(-1, 2)

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from vedette.core.card import LARGEST
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.letterbox import Size, fitted
 from vedette.data.splits import VAL_SHARE
 
 Precision = Literal["auto", "float", "int8"]
 STEP = 32  # input sides are multiples of the coarsest stride
-LARGEST = 4096
 
 
 class Settings(BaseModel):

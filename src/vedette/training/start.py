@@ -172,7 +172,7 @@ def recovery_settings(card: Card, dataset: Dataset, teacher: Teacher, asked: Map
     if fixed := (_FIXED_BY_SHRINKING | {"precision"}) & set(asked):
         raise VedetteError(f"Shrinking cannot set {', '.join(sorted(fixed))}.")
     kept = {name: value for name, value in card.trained_on["settings"].items() if name in _KEPT_BY_SHRINKING}
-    return fitted(card, dataset, parse_settings(kept | _RECOVERY | dict(asked)), teacher, related=True)[1]
+    return fitted(card, dataset, parse_settings({**kept, **_RECOVERY, **asked}), teacher, related=True)[1]
 
 
 def recovering(

@@ -1,11 +1,12 @@
 """What a site file may say. The manual's tables follow this file."""
 
 import ipaddress
+import os
 import re
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -35,9 +36,13 @@ def _check(test: Callable[[Any], object], message: str) -> AfterValidator:
     return AfterValidator(validate)
 
 
+def beside(folder: Path, written: object) -> Path:
+    """A path from a site file, which may have been written on Windows."""
+    return folder / os.path.expanduser(str(written).replace("\\", "/"))  # noqa: PTH111 (never raises)
+
+
 def _beside_site(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    return beside((info.context or {}).get("folder", Path()), path)
 
 
 def _listed(value: Any) -> Any:
@@ -77,11 +82,18 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, value: Any) -> Any:
-        for key in value if isinstance(value, dict) else ():
-            if key not in cls.model_fields:
-                text = str(unknown("key", key, cls.model_fields))
-                raise PydanticCustomError("unknown", "{text}", {"text": text, "key": key})
-        return {} if value == "" else value  # a heading with nothing under it
+        if not isinstance(value, dict):
+            return {} if value == "" else value  # a heading with nothing under it
+        folded: dict[str, Any] = {}
+        for key, item in value.items():
+            if (name := key.lower()) in folded or name not in cls.model_fields:
+                text = (
+                    "This key is given twice." if name in folded else unknown("key", name, cls.model_fields)
+                )
+                raise PydanticCustomError("unknown", "{text}", {"text": str(text), "key": key})
+            is_word = get_origin(cls.model_fields[name].annotation) is Literal and isinstance(item, str)
+            folded[name] = item.lower() if is_word else item
+        return folded
 
 
 class Rule(Section):

@@ -11,13 +11,13 @@ from urllib.parse import quote
 import yaml
 from pydantic import ValidationError
 
+from vedette.core.documents import read_yaml
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.run import READY
-from vedette.watching.site import FAULTS, Camera, Site
+from vedette.watching.site import FAULTS, Camera, Site, beside
 
 Place = tuple[str | int, ...]
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
-_MOST_VALUES, _DEEPEST = 100_000, 20  # YAML's aliases can make a small file endless
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,7 @@ class SiteFile:
         self.path, self.folder = path, path.absolute().parent
         self._lines: dict[Place, int] = {}
         try:
-            # Only text comes out of `compose`, so that a label such as `no` or `010` keeps its spelling.
-            tree = yaml.compose(path.read_bytes(), yaml.BaseLoader)
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise VedetteError(
-                f"{path}, line {line}: this is not valid YAML. Check its indentation and brackets, and put "
-                "quotes round values that hold ${...}, # or a colon and a space."
-            ) from None
-        except (yaml.YAMLError, RecursionError):
-            raise VedetteError(f"{path} is not YAML in UTF-8. Save it again as UTF-8.") from None
-        try:
-            self.site = Site.model_validate(self._plain(tree, ()), context={"folder": self.folder})
+            self.site = Site.model_validate(self._plain(read_yaml(path), ()), context={"folder": self.folder})
         except ValidationError as error:
             raise self._explained(error.errors()[0]) from None
         self.sources = {name: self._source(name, camera) for name, camera in self.site.cameras.items()}
@@ -81,8 +70,6 @@ class SiteFile:
         return re.sub(r"\$\{(\w+)\}", value, text)
 
     def _plain(self, node: yaml.Node | None, place: Place) -> Any:
-        if len(self._lines) > _MOST_VALUES or len(place) > _DEEPEST:
-            raise VedetteError(f"{self.path} has over {_MOST_VALUES} values, or nests over {_DEEPEST} deep.")
         if node is None:
             return {}
         self._lines.setdefault(place, node.start_mark.line + 1)
@@ -93,7 +80,7 @@ class SiteFile:
         inherited, own = dict[str, Any](), {}
         for key, value in node.value:
             name = key.value if isinstance(key, yaml.ScalarNode) else "?"
-            self._lines[(*place, name)] = key.start_mark.line + 1
+            self._lines[(*place, name)] = self._lines[(*place, name.lower())] = key.start_mark.line + 1
             if name in own:
                 raise self.error((*place, name), "This key is given twice.")
             if name == "<<" and isinstance(value, yaml.MappingNode):
@@ -109,14 +96,13 @@ class SiteFile:
         scheme, marked, rest = written.partition("://")
         if marked and scheme.lower() in _SCHEMES:
             return Source(live=f"{scheme.lower()}://{rest}")
-        if (file := self.folder / Path(written).expanduser()).is_fifo():
-            return Source(live=f"file:{file}")
-        if not os.path.isfile(file):  # noqa: PTH113 (pathlib raises for a name that is too long)
+        file = beside(self.folder, written)
+        if not os.path.exists(file) or file.is_dir():  # noqa: PTH110 (pathlib raises for too long a name)
             shown = "It" if re.search(r"[:@=]", written) else file
             raise self.error(
                 place, f"{shown} is not a video file, a device or an rtsp:// or http:// address."
             )
-        return Source(file)
+        return Source(live=f"file:{file}") if file.is_fifo() else Source(file)
 
     def model_of(self, name: str) -> Path:
         if model := self.site.cameras[name].model or self.site.model:

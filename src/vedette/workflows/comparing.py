@@ -53,7 +53,7 @@ class Comparison:
         # Otherwise the table would compare starting weights. A `scout` is built round its own.
         self._pretrained = not self._recipe and all(variant(row.model).pretrained for row in self._rows)
 
-        self._dataset = read_and_tell(data, *tasks, **shares_of(settings.model_dump()))
+        self._dataset = read_and_tell(data, min(tasks), **shares_of(settings.model_dump()))
         require_objects(self._dataset)
         self._split = "test" if self._recipe and "test" in self._dataset.splits else "val"
         self._dataset.split(self._split)

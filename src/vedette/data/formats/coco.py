@@ -10,9 +10,10 @@ import numpy as np
 
 from vedette.core.boxes import from_xywh, to_xywh
 from vedette.core.detections import Detections
+from vedette.core.documents import LARGEST_TABLE, opening, read_text
 from vedette.core.errors import VedetteError
 from vedette.data.dataset import Dataset, Sample
-from vedette.data.folder import Box, Entry, Folder, Labels, class_name, split_named
+from vedette.data.folder import Box, Entry, Folder, Labels, class_name, may_hold, split_named
 from vedette.data.formats.copying import copy_images
 
 
@@ -23,8 +24,8 @@ def find(folder: Folder) -> list[Path]:
         for file in ([folder.chosen] if folder.chosen else folder.ending(".json"))
         if file.suffix.lower() == ".json"
         and not file.name.startswith(("captions_", "person_keypoints_"))
-        and b'"file_name"' in (content := file.read_bytes().replace(b"\0", b""))
-        and not content.lstrip().startswith(b"[")
+        and may_hold(file, b'"file_name"')
+        and not opening(file).lstrip().startswith("[")
     ]
 
 
@@ -40,7 +41,7 @@ def _categories(content: dict[str, Any]) -> dict[Any, str]:
 
 
 def _read_file(folder: Folder, file: Path, split: str | None) -> tuple[list[Entry], dict[Any, str]]:
-    content = json.loads(file.read_bytes())
+    content = json.loads(read_text(file, LARGEST_TABLE))
     names = _categories(content)
     annotations = defaultdict(list)
     for annotation in content.get("annotations", ()):
@@ -141,7 +142,7 @@ def read_results(file: Path, dataset: Dataset, split: str) -> list[Detections]:
 
     rows: list[list[list[float]]] = [[] for _ in samples]
     try:
-        for result in json.loads(file.read_bytes()):
+        for result in json.loads(read_text(file, LARGEST_TABLE)):
             key = PureWindowsPath(result["file_name"]).name if "file_name" in result else result["image_id"]
             places = [by_id[key]] if key in by_id else by_name.get(key, [])
             if len(places) != 1:
@@ -153,7 +154,7 @@ def read_results(file: Path, dataset: Dataset, split: str) -> list[Detections]:
         tables = [np.array(found, float).reshape(len(found), 6) for found in rows]
         if not all(np.isfinite(table).all() for table in tables):
             raise ValueError("a box or score is not a finite number")
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError, OverflowError) as error:
         raise VedetteError(
             f"{file} is not a COCO results list of image_id, category_id, bbox and score ({error})."
         ) from error

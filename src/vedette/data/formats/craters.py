@@ -4,16 +4,17 @@ import csv
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise, product
+from itertools import dropwhile, pairwise, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vedette.core import boxes
+from vedette.core.documents import LARGEST_TABLE, opening, read_text
 from vedette.core.letterbox import Size
 from vedette.core.masks import fill_ellipses
-from vedette.data.folder import Box, Entry, Folder, Labels, read_lines
+from vedette.data.folder import Box, Entry, Folder, Labels
 from vedette.media.images import encode_image
 
 CLASS = "crater"
@@ -33,6 +34,7 @@ _COLUMNS = {
     "diameter": "diameter diam d",
     "radius": "radius radiuspx r",
 }
+_WORDS = re.compile("[xXlL]")  # no header lacks these, and YOLO's many files do
 _MEANINGS = {name: column for column, names in _COLUMNS.items() for name in names.split()}
 
 
@@ -40,10 +42,17 @@ def _meaning(name: str) -> str:
     return _MEANINGS.get(re.sub(r"[^a-z]", "", name.lower()), "")
 
 
-def _is_list(file: Path) -> bool:
-    with file.open("rb") as content:
-        header = content.readline(4096).replace(b"\0", b"").decode("ascii", "ignore")
-    columns = set(map(_meaning, re.split(r"[,;\t]", header)))
+def _rows(text: str) -> Iterator[list[str]]:
+    """The header and each row. A title, Excel's `sep=;`, comments and empty rows are passed over."""
+    header, *rest = dropwhile(lambda line: not _is_header(line), text.splitlines())
+    lines = [header.lstrip("# "), *(line for line in rest if line.strip(' \t,;"') and line[0] != "#")]
+    if (separator := max("\t;,|", key=header.count)) not in header:
+        lines, separator = [" ".join(line.split()) for line in lines], " "
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _is_header(line: str) -> bool:
+    columns = set(map(_meaning, cells if len(cells := re.split(r"[,;\t|]", line)) > 1 else line.split()))
     placed = {"x", "y"} <= columns or {"lon", "lat"} <= columns
     return placed and bool(columns & {"km", "width", "px", "diameter", "radius"})
 
@@ -51,15 +60,26 @@ def _is_list(file: Path) -> bool:
 def find(folder: Folder) -> list[Path]:
     """Of a GeoPackage and a table with one name, the first is read, as that is what QGIS edits."""
     packages = folder.ending(".gpkg")
-    tables = [file for file in folder.ending(".csv", ".tsv", ".txt") if _is_list(file)]
+    texts = folder.ending(".csv", ".tsv", ".txt")
+    tables = [
+        file
+        for file in texts
+        if _WORDS.search(text := opening(file)) and any(map(_is_header, text.splitlines()))
+    ]
     return packages + [file for file in tables if file.with_suffix(".gpkg") not in packages]
 
 
 def _text_table(file: Path) -> Table:
-    header, *lines = filter(None, read_lines(file))
-    names, *rows = csv.reader([header, *lines], delimiter=max("\t;,", key=header.count))
+    # Only numbers are read, so a crater's name may be in any encoding.
+    names, *rows = _rows(read_text(file, LARGEST_TABLE, "replace"))
+    for number, row in enumerate(rows, 1):
+        if any(row[len(names) :]) or any(map(_meaning, names[len(row) :])):
+            hint = "; decimal commas need semicolons between the values" * (len(row) > len(names))
+            raise ValueError(f"crater {number} has {len(row)} values under {len(names)} headings{hint}")
     return {
-        meaning: np.array([float(row[index].replace(",", ".") or "nan") for row in rows])
+        meaning: np.array(
+            [float(row[index].replace(",", ".").replace("\u2212", "-").strip() or "nan") for row in rows]
+        )
         for index, name in enumerate(names)
         if (meaning := _meaning(name))
     }
@@ -158,12 +178,10 @@ def _entries(folder: Folder, file: Path, image: Path, shared: bool) -> Iterator[
 
 def read(folder: Folder, label_files: list[Path]) -> Labels:
     pairs, entries, used = folder.pair(label_files), [], set()
+    unlisted = sorted(set(folder.images) - set(pairs.values()))
     for file, own in pairs.items():
         # A catalogue named for no picture goes with the rasters in its folder that have no list of their own.
-        beside = [
-            one for one in folder.images if one.is_relative_to(file.parent) and one not in pairs.values()
-        ]
-        if not (images := [own] if own else beside):
+        if not (images := [own] if own else [one for one in unlisted if one.is_relative_to(file.parent)]):
             folder.report(file, "has no image")
         for image in images:
             used.add(image)

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from vedette.core.documents import LARGEST_LABELS, read_text
+from vedette.core.errors import Unreadable
 from vedette.core.letterbox import Size
 from vedette.core.masks import IGNORED
-from vedette.data.folder import Box, Entry, Folder, Labels, bounds, class_name
-from vedette.media.images import UnreadableImage, opened
+from vedette.data.folder import Box, Entry, Folder, Labels, bounds, class_name, may_hold
+from vedette.media.images import opened
 
 _POINTS, _LINES = ("point", "points"), ("line", "linestrip")
 _PEN = 10  # the width in pixels of lines and points in a mask
@@ -32,7 +34,7 @@ class _Shape:
 
 
 def find(folder: Folder) -> list[Path]:
-    return [file for file in folder.ending(".json") if b'"shapes"' in file.read_bytes().replace(b"\0", b"")]
+    return [file for file in folder.ending(".json") if may_hold(file, b'"shapes"')]
 
 
 def _shape(number: int, shape: dict[str, Any]) -> _Shape:
@@ -45,7 +47,7 @@ def _shape(number: int, shape: dict[str, Any]) -> _Shape:
         try:
             with opened(base64.b64decode(shape["mask"])) as image:
                 stencil = Image.fromarray(np.asarray(image.convert("L")) > 0)
-        except UnreadableImage as error:
+        except Unreadable as error:
             raise ValueError(f"the mask of shape {number + 1} is {error.reason}") from error
     group = ("alone", number) if shape.get("group_id") is None else shape["group_id"]
     return _Shape(class_name(shape["label"]), kind, [value for xy in points for value in xy], group, stencil)
@@ -104,7 +106,7 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
     entries = []
     for file, image in pairs.items():
         with folder.reading(file):
-            content = json.loads(file.read_bytes())
+            content = json.loads(read_text(file, LARGEST_LABELS))
             written = content.get("imagePath") or ""
             embedded = None
             if image is None and (named := folder.image_named(written, file)) not in paired:

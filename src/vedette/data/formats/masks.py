@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from vedette.core import files
-from vedette.core.errors import VedetteError
+from vedette.core.documents import read_lines
+from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.letterbox import Size, size_of
 from vedette.core.masks import IGNORED, histogram
 from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Dataset
 from vedette.data.description import describe, listed_splits, listed_stems
-from vedette.data.folder import Entry, Folder, Labels, class_name, read_lines
+from vedette.data.folder import Entry, Folder, Labels, class_name
 from vedette.data.formats.copying import copy_images
 from vedette.data.legend import Legend, deduce
-from vedette.media.images import UnreadableImage
 from vedette.media.mask_images import COLOURED, colour_of, read_mask
 
 _BACKGROUNDS = {"background", "bg", "none", "unlabeled", "unlabelled", "背景"}
@@ -25,11 +25,11 @@ def find(folder: Folder) -> list[Path]:
     return list(folder.masks)
 
 
-def _survey(file: Path) -> tuple[Size, dict[int, int]] | UnreadableImage:
+def _survey(file: Path) -> tuple[Size, dict[int, int]] | Unreadable:
     """A mask's size, and its pixels per key."""
     try:
         keys = read_mask(file)
-    except UnreadableImage as error:
+    except Unreadable as error:
         return error
     if keys.dtype == np.uint8:
         counts = histogram(keys)
@@ -37,7 +37,7 @@ def _survey(file: Path) -> tuple[Size, dict[int, int]] | UnreadableImage:
     else:
         seen, counts = np.unique(keys, return_counts=True)
     if len(seen) > 256:
-        return UnreadableImage(file, f"has {len(seen)} colours or values, so it is a picture and not a mask")
+        return Unreadable(file, f"has {len(seen)} colours or values, so it is a picture and not a mask")
     return size_of(keys), dict(zip(seen.tolist(), counts.tolist(), strict=True))
 
 
@@ -89,7 +89,7 @@ def _paint(file: Path, legend: Legend, size: Size, ids: dict[str, int]) -> np.nd
 def read(folder: Folder, label_files: list[Path]) -> Labels:
     sizes, masks = {}, {}
     for file, seen in zip(label_files, overlap(_survey, label_files, cores(), 32), strict=True):
-        if isinstance(seen, UnreadableImage):
+        if isinstance(seen, Unreadable):
             folder.report(file, f"{seen.reason}; its image is left out")
         else:
             sizes[file], masks[file] = seen

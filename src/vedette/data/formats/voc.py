@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from lxml import etree
 
+from vedette.core.documents import LARGEST_LABELS, read_bytes
 from vedette.core.letterbox import Size
 from vedette.data.dataset import Dataset
 from vedette.data.description import listed_stems
@@ -43,7 +44,7 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
     entries = []
     for file, image in pairs.items():
         with folder.reading(file):
-            root, boxes = parse_boxes(file.read_bytes())
+            root, boxes = parse_boxes(read_bytes(file, LARGEST_LABELS))
             # The stem comes first, because renaming files leaves the tag behind.
             if image is None:
                 image = folder.image_named((root.findtext("filename") or "").strip(), file)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from vedette.core.documents import LARGEST_LABELS, read_text
 from vedette.core.errors import VedetteError
 from vedette.data.dataset import SPLITS, Dataset
 from vedette.data.description import describe, listed_splits
@@ -36,7 +37,7 @@ def find(folder: Folder) -> list[Path]:
 
 def _rows(file: Path) -> list[tuple[int, list[float]]]:
     rows = []
-    for number, line in enumerate(file.read_text(encoding="utf-8-sig").splitlines(), 1):
+    for number, line in enumerate(read_text(file, LARGEST_LABELS).splitlines(), 1):
         if not (words := line.replace(",", " ").split()):
             continue
         if "," in line and "." not in line and len(words) != 5:

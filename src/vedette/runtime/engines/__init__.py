@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from vedette.core.card import Card
+from vedette.core.coding import shapes_of
 from vedette.core.errors import VedetteError, unknown
 
 ENGINES = ("openvino", "onnxruntime")
@@ -26,6 +27,8 @@ class Engine(Protocol):
 
 
 class FileEngine(Engine, Protocol):
+    shapes: list[list[int]]  # of the graph's inputs and outputs
+
     def profile(self, image: np.ndarray) -> dict[str, float]:
         """The time of each step on the CPU, in any one unit."""
 
@@ -48,4 +51,6 @@ def choose(name: str = "auto") -> str:
 
 def open_engine(file: Path, name: str = "auto") -> FileEngine:
     engine: FileEngine = import_module(f"vedette.runtime.engines.{choose(name)}").OnnxEngine(file)
+    if engine.shapes != shapes_of(engine.card):
+        raise VedetteError(f"{file} is damaged: its network does not fit its card.")
     return engine

@@ -33,6 +33,7 @@ class OnnxEngine:
         except Exception as error:  # its failures share no base class
             raise VedetteError(f"{file} is not an ONNX model, or is damaged.") from error
         self.card = Card.loads(session.get_modelmeta().custom_metadata_map.get(KEY), file)
+        self.shapes = [port.shape for port in (*session.get_inputs(), *session.get_outputs())]
         gpu = self._gpu_session()
         self._sessions = {False: gpu, True: gpu} if gpu else {False: session}
 

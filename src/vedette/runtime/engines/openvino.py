@@ -39,6 +39,8 @@ class OnnxEngine:
         place = ["framework", KEY]
         text = self._graph.get_rt_info(place).astype(str) if self._graph.has_rt_info(place) else None
         self.card = Card.loads(text, file)
+        ports = *self._graph.inputs, *self._graph.outputs
+        self.shapes = [[side.get_min_length() for side in port.partial_shape] for port in ports]
         self._compiled: dict[bool, Any] = {}
         self._idle: dict[bool, SimpleQueue[Any]] = {False: SimpleQueue(), True: SimpleQueue()}
 
