@@ -38,6 +38,11 @@ def test_the_input_has_the_pictures_aspect_and_keeps_small_objects(picture, side
     assert side < 400 or width * height < 416 * 288
 
 
+@pytest.mark.parametrize(("side", "size"), [(5, (1920, 1088)), (7, (1920, 1088)), (14, (1184, 672))])
+def test_pictures_of_tiny_objects_are_enlarged_up_to_twice(side, size):
+    assert input_size([sample((960, 540), [0, 0, side, side])]) == size
+
+
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.integers(0, 10**6), st.sampled_from([(320, 160), (96, 96)]))
 def test_boxes_follow_the_picture_through_augmentation(seed, window):

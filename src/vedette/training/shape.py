@@ -14,6 +14,8 @@ SMALL_OBJECT = 20  # input pixels that nine objects in ten should measure
 FEWEST_PIXELS, MOST_PIXELS = 320 * 224, 1280 * 736
 _TILE, _TILED_FROM = (512, 512), 2 * MOST_PIXELS  # a picture that needs more pixels than this is tiled
 _MOST_ENLARGED = 1.25  # enlarging adds no detail, but gives small objects more cells
+# Where most objects are smaller than this, a cell holds several, and enlarging further pays for its time.
+_TINY_OBJECT, _MOST_ENLARGED_FOR_TINY, _MOST_PIXELS_FOR_TINY = 16, 2.0, 1920 * 1088
 _SMALLEST_WINDOW, _SMALLEST_MASK_WINDOW = 160, 256
 _HURRIED_WINDOW = 128
 _BATCH_PIXELS = 480_000
@@ -41,9 +43,19 @@ def picture_pixels(samples: Sequence[Sample], settings: Settings) -> float:
     )
 
 
+def _shares(samples: Sequence[Sample]) -> np.ndarray:
+    """Each object's share of its picture."""
+    return np.concatenate([area(sample.xyxy[~sample.crowd]) / math.prod(sample.size) for sample in samples])
+
+
+def _native(samples: Sequence[Sample]) -> float:
+    return float(np.median([math.prod(sample.size) for sample in samples]))
+
+
 def _pixels_for_boxes(samples: Sequence[Sample], native: float) -> float:
-    shares = np.concatenate([area(sample.xyxy[~sample.crowd]) / math.prod(sample.size) for sample in samples])
-    return min(max(SMALL_OBJECT**2 / np.percentile(shares, 10), FEWEST_PIXELS), native * _MOST_ENLARGED**2)
+    return min(
+        max(SMALL_OBJECT**2 / np.percentile(_shares(samples), 10), FEWEST_PIXELS), native * _MOST_ENLARGED**2
+    )
 
 
 def _pixels_for_masks(samples: Sequence[Sample], native: float) -> float:
@@ -58,21 +70,27 @@ def _pixels_for_masks(samples: Sequence[Sample], native: float) -> float:
 
 
 def _pixels_needed(samples: Sequence[Sample], task: str) -> float:
-    native = float(np.median([math.prod(sample.size) for sample in samples]))
-    return (_pixels_for_masks if task == "segment" else _pixels_for_boxes)(samples, native)
+    return (_pixels_for_masks if task == "segment" else _pixels_for_boxes)(samples, _native(samples))
 
 
 def input_size(samples: Sequence[Sample], task: str = "detect") -> Size:
     """The smallest input with the pictures' aspect at which small objects can still be seen."""
     aspect = float(np.median([sample.size[0] / sample.size[1] for sample in samples]))
     pixels = min(max(_pixels_needed(samples, task), _SMALLEST_WINDOW**2), MOST_PIXELS)
+    most = MOST_PIXELS
+    if task == "detect":
+        for_tiny = min(
+            _TINY_OBJECT**2 / np.median(_shares(samples)), _native(samples) * _MOST_ENLARGED_FOR_TINY**2
+        )
+        if for_tiny > pixels:
+            pixels, most = min(for_tiny, _MOST_PIXELS_FOR_TINY), _MOST_PIXELS_FOR_TINY
 
     def cost(size: Size) -> float:
         used = min(size[0] ** 2 / aspect, size[1] ** 2 * aspect)
         return abs(math.log(used / pixels)) + 3 * (1 - used / math.prod(size))
 
     sides = range(2 * STEP, 64 * STEP + 1, STEP)
-    return min(((w, h) for w in sides for h in sides if w * h <= MOST_PIXELS), key=cost)
+    return min(((w, h) for w in sides for h in sides if w * h <= most), key=cost)
 
 
 def window_size(samples: Sequence[Sample], settings: Settings, task: str) -> Size:
