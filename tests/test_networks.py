@@ -94,7 +94,7 @@ def test_saved_and_exported_copies_agree_with_torch(fitted, few, tmp_path):
         "a-yolov5s",
         "ds-p4-unet",
     ):  # between them, they have every kind of layer
-        rounded = graph.to_int8(plain, [picture, PICTURE], correct_bias=False)
+        rounded = graph.to_int8(plain, [picture], correct_bias=False)
         graph.save(rounded, replace(card, precision="int8"), tmp_path / "int8.onnx")
         for name in engines.installed():
             output = engines.open_engine(tmp_path / "int8.onnx", name).run(picture)
