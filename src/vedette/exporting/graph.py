@@ -14,6 +14,7 @@ import numpy as np
 import onnx
 import torch
 from nncf.quantization.advanced_parameters import QuantizationParameters
+from onnx.numpy_helper import from_array, to_array
 from torch import nn
 
 from vedette.core import files
@@ -54,6 +55,28 @@ def to_onnx(net: nn.Module, size: Size) -> onnx.ModelProto:
     return graph
 
 
+def _signed(graph: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+    """The zero points of the activations that are rounded to signed bytes."""
+    names = {node.input[2] for node in graph.graph.node if node.op_type == "QuantizeLinear"}
+    return {
+        one.name: one for one in graph.graph.initializer if one.name in names and one.data_type == one.INT8
+    }
+
+
+def _joins_signed(graph: onnx.ModelProto) -> bool:
+    """OpenVINO 2026.5 concatenates signed activations wrongly, which costs a YOLO a third of its mAP."""
+    points = _signed(graph)
+    signed = {node.output[0] for node in graph.graph.node if not points.keys().isdisjoint(node.input)}
+    return any(node.op_type == "Concat" and signed & set(node.input) for node in graph.graph.node)
+
+
+def _make_unsigned(graph: onnx.ModelProto) -> None:
+    """Every value stays the same."""
+    for name, point in _signed(graph).items():
+        point.CopyFrom(from_array((to_array(point).astype(int) + 128).astype(np.uint8), name))
+    graph.graph.ClearField("value_info")
+
+
 def to_int8(
     graph: onnx.ModelProto, pictures: Sequence[np.ndarray], correct_bias: bool = True
 ) -> onnx.ModelProto:
@@ -72,6 +95,8 @@ def to_int8(
             subset_size=len(pictures),
             advanced_parameters=options,
         )
+    if _joins_signed(quantised):
+        _make_unsigned(quantised)
     return quantised
 
 
