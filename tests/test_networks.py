@@ -96,9 +96,11 @@ def test_saved_and_exported_copies_agree_with_torch(fitted, few, tmp_path):
     ):  # between them, they have every kind of layer
         rounded = graph.to_int8(plain, [picture], correct_bias=False)
         graph.save(rounded, replace(card, precision="int8"), tmp_path / "int8.onnx")
-        for name in engines.installed():
-            output = engines.open_engine(tmp_path / "int8.onnx", name).run(picture)
-            assert np.corrcoef(output.ravel(), expected.ravel())[0, 1] > 0.9
+        outputs = [
+            engines.open_engine(tmp_path / "int8.onnx", name).run(picture) for name in engines.installed()
+        ]
+        likeness = np.corrcoef([output.ravel() for output in (expected, *outputs)])
+        assert likeness[0].min() > 0.9 and likeness[1:, 1:].min() > 0.95
 
 
 def test_it_can_be_pruned_and_then_reloads_and_takes_a_further_class(fitted, few, tmp_path):

@@ -66,7 +66,7 @@ def prune_to(
         if precision == "int8":
             model = graph.to_int8(plain, [picture], correct_bias=False)
         engine = graph.opened(model, card, precision)
-        times = race({"old": partial(original.run, picture), "new": partial(engine.run, picture)}, 7)
+        times = race({"old": partial(original.run, picture), "new": partial(engine.run, picture)}, 11, 20)
         reached = times["old"] / times["new"]
         if card.widths:
             say(f"Pruned to {sum(map(torch.numel, net.parameters())):,} parameters: {reached:.2f}x.")

@@ -35,7 +35,8 @@ class SelfAttention(nn.Module):
         return self.weights(x).mean(dim=2).reshape(len(x), self.heads, *x.shape[2:])
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.output((self._split(self.value(x)) @ self.weights(x).mT).reshape(x.shape))
+        mixed = self._split(self.value(x)) @ self.weights(x).mT
+        return self.output(mixed.reshape(len(x), -1, *x.shape[2:]))
 
 
 class Parm(nn.Module):

@@ -40,9 +40,13 @@ def bundles(net: Network) -> list[Bundle]:
             traced, torch.zeros(1, 64, 64, 3, dtype=torch.uint8), verbose=False
         )
 
-    found = []
-    for group in graph.get_all_groups(fixed, root_module_types=[nn.Conv2d]):
-        size = len(group[0].idxs)
+    found, seen = [], set[str]()
+    for root, name in names.items():
+        dense = isinstance(root, nn.Conv2d) and root.groups == 1 and root in graph.module2node
+        if not dense or root in fixed or name in seen:
+            continue
+        size = len(root.get_parameter("weight"))
+        group = graph.get_pruning_group(root, torch_pruning.prune_conv_out_channels, list(range(size)))
         places: dict[bool, dict[tuple[str, int], Place]] = {True: {}, False: {}}
         for item in group:
             layer, writes = item.dep.target.module, graph.is_out_channel_pruning_fn(item.dep.handler)
@@ -51,5 +55,7 @@ def bundles(net: Network) -> list[Bundle]:
                 order = np.lexsort((item.idxs, item.root_idxs))
                 for indices in np.array(item.idxs)[order].reshape(size, -1).T:
                     places[writes][names[layer], indices[0]] = names[layer], indices
-        found.append(Bundle(size, list(places[True].values()), list(places[False].values())))
+        seen |= (writers := {name for name, _ in places[True]})
+        if writers.isdisjoint(names[layer] for layer in fixed):
+            found.append(Bundle(size, list(places[True].values()), list(places[False].values())))
     return found

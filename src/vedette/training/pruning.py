@@ -30,6 +30,7 @@ LANE = 16  # a CPU works on this many channels at once, so other widths only was
 _STUDIED_PIXELS, _STUDIED_GFLOPS = 6_000_000, 300  # of training crops; these bound the time
 _PIXELS = 2048  # of each batch, from which a layer's covariance is taken
 _RIDGE = 0.01
+_FIXED = 5  # how much dearer a channel is in a layer that is never trained, and so cannot make up for it
 
 
 class _Inputs:
@@ -37,21 +38,22 @@ class _Inputs:
 
     def __init__(self, net: Network, card: Card, settings: Settings, batches: Sequence[Batch]) -> None:
         self._pixels: dict[str, list[Tensor]] = defaultdict(list)
-        self._gates: dict[str, list[Tensor]] = defaultdict(list)
+        self._gates: list[dict[str, Tensor]] = []  # of each batch
         self._random = torch.Generator().manual_seed(settings.seed)
         watched, objective = copy.deepcopy(net).eval().requires_grad_(False), objective_of(card, settings)
         for name, layer in watched.named_modules():
             if isinstance(layer, nn.Conv2d) and layer.groups == 1:
                 layer.register_forward_pre_hook(partial(self._watch, name))
         for batch in batches:
+            self._gates.append({})
             torch.autograd.backward(list(objective.from_labels(watched(batch.images), batch).values()))
 
     def _watch(self, name: str, _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-        """A gate of one per picture and channel changes nothing, and its gradient is the channel's effect."""
+        """A gate of zero per picture and channel changes nothing, and its gradient is the channel's effect."""
         (x,) = inputs
         pixels = x.detach().permute(0, 2, 3, 1).flatten(0, 2)
         self._pixels[name].append(pixels[torch.randperm(len(pixels), generator=self._random)[:_PIXELS]])
-        self._gates[name].append(gate := torch.zeros(*x.shape[:2], 1, 1, requires_grad=True))
+        gate = self._gates[-1].setdefault(name, torch.zeros(*x.shape[:2], 1, 1, requires_grad=True))
         return torch.addcmul(x, gate, x.detach() - x.detach().mean((0, 2, 3), keepdim=True))
 
     def moments(self, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -61,9 +63,7 @@ class _Inputs:
 
     def effects(self, name: str) -> np.ndarray:
         """(pictures, channels): how each picture's loss changes as a channel fades to its mean."""
-        return (
-            torch.cat([gate.grad for gate in self._gates[name] if gate.grad is not None]).flatten(1).numpy()
-        )
+        return np.concatenate([np.asarray(gates[name].grad) for gates in self._gates])[..., 0, 0]
 
 
 def _steadied(covariance: np.ndarray) -> np.ndarray:
@@ -109,7 +109,8 @@ class Pruner:
         effects = np.sum([inputs.effects(name)[:, at] for name, at in bundle.readers], axis=0)
         covariances = [self._moments[name][1][np.ix_(at, at)] for name, at in bundle.readers]
         pooled = np.sum([one / (one.trace() + 1e-12) for one in covariances], axis=0)
-        return _ranked(np.square(effects, dtype=float).mean(0), pooled)
+        trained = self._net.get_parameter(f"{bundle.writers[0][0]}.weight").requires_grad
+        return _ranked(np.square(effects, dtype=float).mean(0) * (1 if trained else _FIXED), pooled)
 
     def _masks(self) -> dict[tuple[str, int], np.ndarray]:
         """Which channels stay, by layer and by axis of its weight."""
