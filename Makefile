@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: test lint demo
 
 test: .venv/.ready
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

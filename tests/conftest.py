@@ -8,6 +8,7 @@ import harbour
 import pytest
 import rig
 import sets
+from filelock import FileLock
 from huggingface_hub.constants import HF_HOME
 
 import vedette
@@ -17,6 +18,14 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in 
 # Random weights and a small input: enough to test the machinery in seconds, with no download.
 QUICK = {"pretrained": False, "size": "128x64", "batch": 4, "precision": "float"}
 QUICK_OPTIONS = [word for key, value in QUICK.items() for word in ("--set", f"{key}={value}")]
+
+
+def pytest_configure():
+    """Parallel workers keep to cores of their own, as threads that share one mostly wait for each other."""
+    if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+        cores, count = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+        os.sched_setaffinity(0, own := cores[int(worker.removeprefix("gw")) :: count] or cores)
+        os.environ["OMP_NUM_THREADS"] = str(len(own))
 
 
 def needs(*programs):
@@ -56,10 +65,23 @@ def _own_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def drawn(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data") / "harbour"
-    harbour.draw_set(folder, 100)
-    return folder
+def once(tmp_path_factory):
+    """Makes a folder once for all workers."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def made(name, make):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / name).exists():
+                make(base / name)
+        return base / name
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def drawn(once):
+    return once("harbour", lambda folder: harbour.draw_set(folder, 100))
 
 
 @pytest.fixture(scope="session")
@@ -70,11 +92,9 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def trained(drawn, tmp_path_factory):
+def trained(drawn, once):
     """A run with every default, so with the real starting weights, exported as INT8 beside float."""
-    run = tmp_path_factory.mktemp("runs") / "trained"
-    vedette.train(drawn, epochs=25, out=run, set={"precision": "int8"})
-    return run
+    return once("trained", lambda run: vedette.train(drawn, epochs=25, out=run, set={"precision": "int8"}))
 
 
 @pytest.fixture(scope="session")
@@ -85,15 +105,13 @@ def clip(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def blobs(tmp_path_factory):
-    return sets.blobs(tmp_path_factory.mktemp("data") / "blobs", 40)
+def blobs(once):
+    return once("blobs", lambda folder: sets.blobs(folder, 40))
 
 
 @pytest.fixture(scope="session")
-def segmenter(blobs, tmp_path_factory):
-    run = tmp_path_factory.mktemp("runs") / "segmenter"
-    vedette.train(blobs, epochs=20, out=run, set={"precision": "int8"})
-    return run
+def segmenter(blobs, once):
+    return once("segmenter", lambda run: vedette.train(blobs, epochs=20, out=run, set={"precision": "int8"}))
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from vedette.core import boxes, decode, files
 from vedette.core.card import Card
 from vedette.core.coding import Binned
 from vedette.core.letterbox import PAD, fitted, letterbox, to_picture
+from vedette.core.run import Run
 from vedette.core.threads import overlap
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
@@ -85,6 +86,16 @@ def test_a_card_survives_and_a_newer_one_is_refused():
     assert Card.loads(CARD.dumps(), "m.onnx") == CARD
     with pytest.raises(VedetteError, match=r"m\.onnx has model format 99"):
         Card.loads(json.dumps(json.loads(CARD.dumps()) | {"format": 99}), "m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [('{"format": 2}', "newer"), ("[]", "damaged"), ('{"format": 1, "data": 5}', "damaged")],
+)
+def test_a_stored_file_that_is_newer_or_damaged_is_refused(content, cause, tmp_path):
+    (tmp_path / "run.json").write_text(content)
+    with pytest.raises(VedetteError, match=rf"run\.json.*{cause}"):
+        Run(tmp_path).place("data")
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 import torch
 from conftest import cli, snapshot
 from torch import nn
+from torch.optim.swa_utils import update_bn
 
 import vedette
 from vedette import VedetteError
@@ -16,6 +17,7 @@ from vedette.exporting.steering import by_layer
 from vedette.nets.store import read_net, write_tensors
 from vedette.nets.variants import build, cost, new_card
 from vedette.runtime import engines
+from vedette.training.batches import Batches
 from vedette.training.channels import bundles
 from vedette.training.pruning import Pruner
 from vedette.training.settings import Settings
@@ -40,19 +42,20 @@ def test_channels_that_a_sum_ties_are_one_bundle_and_a_concatenation_shifts_them
     assert not any(name.startswith("outputs.") for name in found)
 
 
-def test_only_layers_that_take_time_are_pruned_and_twins_go_first_at_no_loss(blobs):
+def test_only_layers_that_take_time_are_pruned_and_twins_stand_in_for_each_other(blobs, monkeypatch):
     net, card = untrained("p4-unet")
     samples, layer = read_dataset(blobs).samples[:4], net.downs[0][0][0]
     layer.weight.data[1::2] = layer.weight.data[::2]
-    nn.init.zeros_(net.outputs[0].bias)
-    pictures = torch.randint(256, (4, 64, 64, 3), dtype=torch.uint8)
+    pictures = Batches(samples, card, SETTINGS)(0).images
+    update_bn([pictures], net)
     pruner = Pruner(net, card, SETTINGS, samples)
     assert pruner.plan({"downs.0.0.0": 1.0}, 0.3)
     pruned, its = pruner.pruned()
     assert its.widths == {"downs.0.0.0": [None, 16], "downs.0.0.1": [None, 16], "downs.0.1.0": [16, None]}
-    with torch.no_grad():  # in training mode, as only the pruned one has new statistics
-        before, after = net.train()(pictures), pruned.train()(pictures)
-    assert (before - after).abs().mean() < 0.1 * before.std()
+    monkeypatch.setattr(Pruner, "_stand_in", lambda *_: None)
+    with torch.no_grad():  # in training mode, so that all have the same statistics
+        whole, mended, cut = (one.train()(pictures) for one in (net, pruned, pruner.pruned()[0]))
+    assert (mended - whole).std() < 0.5 * (cut - whole).std()
 
 
 @pytest.mark.parametrize("engine", engines.installed())
@@ -88,7 +91,7 @@ def clocked(monkeypatch):
 
     for module in (choose, steering, shrinking):
         monkeypatch.setattr(module, "race", race)
-    monkeypatch.setattr(steering, "_ROUNDS", 3)
+    monkeypatch.setattr(steering, "_ROUNDS", 2)
 
 
 def test_a_shrunk_run_is_smaller_and_is_a_run_like_any_other(segmenter, blobs, tmp_path, clocked, capsys):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from vedette.runtime.model import Result
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]], width: int | None = None) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -30,7 +30,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
     for row in rows:
         table.add_row(*map(str, row))
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
 def _splits(result: dict[str, Any]) -> str:
@@ -121,7 +121,7 @@ def shrunk(result: dict[str, Any]) -> None:
 
 def comparison(result: dict[str, Any]) -> None:
     for header, *rows in comparison_tables(result).values():
-        _table(header, rows)
+        _table(header, rows, width=160)  # folded into 80 columns, its figures would be cut in two
     print(textwrap.fill(comparison_terms(result), 100))
     print(f"Table:  {result['table']}\nReport: {result['report']}")
 

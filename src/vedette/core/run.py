@@ -1,12 +1,12 @@
 """The files of a run folder."""
 
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike, write
+from vedette.core.files import PathLike
+from vedette.core.stored import store, stored
 
 _NOTES, _NOTES_FORMAT = "run.json", 1
 READY = ("craters", "ships")  # the models that come with the package
@@ -44,18 +44,13 @@ class Run:
     def write_places(self, **places: PathLike | None) -> None:
         """Remembers where the data and the teacher are. The card gets no paths, since models travel."""
         known = {name: os.fspath(Path(place).absolute()) for name, place in places.items() if place}
-        write(self.folder / _NOTES, json.dumps({"format": _NOTES_FORMAT, **known}).encode())
+        store(self.folder / _NOTES, _NOTES_FORMAT, **known)
 
     def place(self, name: str) -> str | None:
-        file = self.folder / _NOTES
-        try:
-            notes = json.loads(file.read_bytes()) if file.exists() else {}
-        except ValueError as error:
-            raise VedetteError(f"{file} is damaged. Delete it, and give the paths that it held.") from error
-        if notes.get("format", 0) > _NOTES_FORMAT:
-            raise VedetteError(f"{file} is from a newer Vedette. Upgrade this one.")
-        place: str | None = notes.get(name)
-        return place
+        with stored(
+            self.folder / _NOTES, _NOTES_FORMAT, "Delete it, and give the paths that it held."
+        ) as notes:
+            return os.fspath(notes[name]) if name in notes else None
 
     @property
     def report(self) -> Path:

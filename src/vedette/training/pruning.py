@@ -49,7 +49,7 @@ class _Inputs:
             torch.autograd.backward(list(objective.from_labels(watched(batch.images), batch).values()))
 
     def _watch(self, name: str, _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-        """A gate of zero per picture and channel changes nothing, and its gradient is the channel's effect."""
+        """A gate of zero per picture and channel changes nothing. Its gradient is the channel's effect."""
         (x,) = inputs
         pixels = x.detach().permute(0, 2, 3, 1).flatten(0, 2)
         self._pixels[name].append(pixels[torch.randperm(len(pixels), generator=self._random)[:_PIXELS]])

@@ -1,12 +1,10 @@
 """Zones and lines drawn on the page. They are kept in storage, as the site file is never changed."""
 
-import json
 import threading
 from pathlib import Path
 from typing import Any
 
-from vedette.core import files
-from vedette.core.errors import VedetteError
+from vedette.core.stored import store, stored
 from vedette.watching.site import Rule, Site
 
 FORMAT = 1
@@ -27,17 +25,10 @@ def _with(rule: Rule, points: Any) -> Rule:
 class Shapes:
     def __init__(self, file: Path, site: Site) -> None:
         self._file, self._site, self._lock = file, site, threading.Lock()
-        try:
-            stored: Any = json.loads(file.read_bytes()) if file.exists() else {"format": FORMAT, "shapes": []}
-            if stored["format"] > FORMAT:
-                raise VedetteError(f"{file} is from a newer Vedette. Upgrade this one.")
-            self._rows = {(row["camera"], row["rule"]): row for row in stored["shapes"]}
+        with stored(file, FORMAT, "Delete it, and draw the zones and lines again.") as fields:
+            self._rows = {(row["camera"], row["rule"]): row for row in fields.get("shapes", ())}
             for camera in site.cameras:
                 self.rules(camera)
-        except (ValueError, LookupError, TypeError) as error:
-            raise VedetteError(
-                f"{file} is damaged. Delete it, and draw the zones and lines again."
-            ) from error
 
     def rules(self, camera: str) -> dict[str, Rule]:
         """A drawing holds until the site file's own shape for that rule changes."""
@@ -60,5 +51,5 @@ class Shapes:
                     "replaces": _written(rule),
                     "points": drawn,
                 }
-            files.write(self._file, json.dumps({"format": FORMAT, "shapes": list(rows.values())}).encode())
+            store(self._file, FORMAT, shapes=list(rows.values()))
             self._rows = rows

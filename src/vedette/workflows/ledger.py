@@ -1,12 +1,10 @@
 """comparison.json: the terms of a comparison and each finished run, which is all that its table needs."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vedette.core import files
-from vedette.core.errors import VedetteError
+from vedette.core.stored import store, stored
 
 FORMAT = 1
 
@@ -17,14 +15,9 @@ class Ledger:
         self.terms: dict[str, Any] = {}  # what every row shares, and a later call must too
         self.shape: dict[str, Any] = {}  # the settings that were chosen from the data
         self.runs: dict[str, dict[str, Any]] = {}  # by the run's folder within this one
-        if self.file.is_file():
-            try:
-                stored = json.loads(self.file.read_bytes())
-                if stored["format"] > FORMAT:
-                    raise VedetteError(f"{self.file} is from a newer Vedette. Upgrade this one.")
-                self.terms, self.shape, self.runs = stored["terms"], stored["shape"], stored["runs"]
-            except (ValueError, KeyError, TypeError) as error:
-                raise VedetteError(f"{self.file} is damaged. Choose another --out.") from error
+        with stored(self.file, FORMAT, "Choose another --out.") as fields:
+            if fields:
+                self.terms, self.shape, self.runs = (dict(fields[key]) for key in ("terms", "shape", "runs"))
 
     def objection(self, terms: Mapping[str, Any]) -> str | None:
         """Why a comparison on these terms cannot use the folder."""
@@ -38,5 +31,4 @@ class Ledger:
         return None
 
     def save(self) -> None:
-        stored = {"format": FORMAT, "terms": self.terms, "shape": self.shape, "runs": self.runs}
-        files.write(self.file, json.dumps(stored).encode())
+        store(self.file, FORMAT, terms=self.terms, shape=self.shape, runs=self.runs)

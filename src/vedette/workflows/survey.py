@@ -1,6 +1,5 @@
 """`survey`: a crater catalogue, a hazard map and landing sites from a raster of any size."""
 
-import json
 import shutil
 from hashlib import sha256
 from pathlib import Path
@@ -13,6 +12,7 @@ from vedette.core.detections import Detections
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
 from vedette.core.progress import progress, say
+from vedette.core.stored import store, stored
 from vedette.core.text import length
 from vedette.media.body import Body
 from vedette.media.raster import Raster, open_raster
@@ -52,23 +52,18 @@ def _take_up(folder: Path, job: dict[str, Any]) -> dict[str, Any] | None:
     """Claims the folder for this job. Returns its result if it was finished before."""
     notes = folder / "survey.json"
     if not notes.exists():
-        files.write(notes, json.dumps({"format": FORMAT, "job": job}).encode())
+        store(notes, FORMAT, job=job)
         return None
-    try:
-        stored = json.loads(notes.read_bytes())
-        version, earlier = stored["format"], dict(stored["job"])
-    except (ValueError, LookupError, TypeError) as error:
-        raise VedetteError(f"{notes} is damaged, or is not a survey's. Choose another --out.") from error
-    if version != FORMAT:
-        raise VedetteError(f"{notes} is from a newer Vedette. Upgrade this one.")
+    with stored(notes, FORMAT, "Choose another --out.") as fields:
+        earlier = dict(fields["job"])
     if changed := [key for key, value in job.items() if earlier.get(key) != value]:
         raise VedetteError(f"{folder} holds a survey with another {changed[0]}. Choose another --out.")
     say(
         "This survey was finished before, so its files are left as they are."
-        if "result" in stored
+        if "result" in fields
         else "Resuming."
     )
-    result: dict[str, Any] | None = stored.get("result")
+    result: dict[str, Any] | None = fields.get("result")
     return result
 
 
@@ -192,8 +187,6 @@ def survey(
                 large = found[boxes.diameters(found.xyxy) > min(card.tile)]
                 finest = (block for block in blocks if not block.level)
                 products.write_mask(folder / "mask.tif", source, finest, mask_of, large, result["note"])
-            files.write(
-                folder / "survey.json", json.dumps({"format": FORMAT, "job": job, "result": result}).encode()
-            )
+            store(folder / "survey.json", FORMAT, job=job, result=result)
             shutil.rmtree(work)
     return result | {"out": str(folder)}

@@ -1,0 +1,26 @@
+"""The JSON files that Vedette keeps, each of which says its format's version."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from vedette.core import files
+from vedette.core.errors import VedetteError
+
+
+def store(file: Path, version: int, **fields: Any) -> None:
+    files.write(file, json.dumps({"format": version, **fields}).encode())
+
+
+@contextmanager
+def stored(file: Path, version: int, cure: str) -> Iterator[dict[str, Any]]:
+    """Yields the fields, or none if there is no file. One that the block misses or cannot use is damage."""
+    try:
+        fields = json.loads(file.read_bytes()) if file.is_file() else {"format": version}
+        if fields.pop("format") > version:
+            raise VedetteError(f"{file} is from a newer Vedette. Upgrade this one.")
+        yield fields
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise VedetteError(f"{file} is damaged. {cure}") from error
