@@ -72,6 +72,23 @@ def test_batches_depend_on_the_step_alone_and_the_cache_keeps_to_its_budget(tiny
     assert 0 < sum(image.nbytes for image, _ in used._cache.values()) <= 1e6
 
 
+def test_in_a_vast_input_a_large_object_is_learned_only_from_crops_that_can_hold_it(tiny):
+    whole = replace(
+        read_dataset(tiny).samples[0],
+        xyxy=np.array([[150.0, 80, 350, 200]]),
+        class_ids=np.array([0]),
+        crowd=np.array([False]),
+        areas=np.ones(1),
+    )
+    options = Settings(size=(512, 288), window=(64, 64), batch=16, scale=0)
+    batches = Batches([whole], new_card("scout-n", ("a",), options.size), options)
+    assert [(batches(step).size[0], len(batches(step).objects[0])) for step in (0, 4, 9)] == [
+        (64, 0),
+        (128, 0),
+        (256, 2),
+    ]
+
+
 def test_masks_follow_the_picture_through_mosaics_and_the_eight_alterations(blobs):
     dataset = read_dataset(blobs)
     card = new_card("unet", dataset.classes, (128, 96))

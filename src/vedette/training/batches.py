@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -18,10 +18,11 @@ from vedette.media.images import read_reduced
 from vedette.training import team
 from vedette.training.augment import mosaic, random_view
 from vedette.training.settings import Settings
-from vedette.training.shape import picture_pixels
+from vedette.training.shape import picture_pixels, sides_seen
 
 _Pixels = tuple[np.ndarray, np.ndarray | None]  # a picture and its mask, reduced to the input size
 _WIDE_EVERY = 5  # steps between batches of fewer, wider crops, which show context and the largest objects
+_ROOM = 0.8  # the share of a crop that an object may fill
 _MOST_REPEATS = 4.0  # how much more often a rare class may be drawn than the commonest
 
 
@@ -99,22 +100,41 @@ class Batches:
                 self._cache[index] = pixels
         return pixels
 
-    def _shape(self, step: int) -> tuple[Size, int]:
+    def _shape(self, step: int) -> tuple[Size, int, bool]:
+        """A step's crop and batch, and whether it leaves the objects that it cannot hold to wider crops.
+
+        The stump of such an object teaches the coarsest cells to box any clutter, and an input many times the
+        crop has enough clutter for that to matter.
+        """
+        vast = math.prod(self._size) > 16 * math.prod(self._window)
         if self._window == self._size or (step + 1) % _WIDE_EVERY:
-            return self._window, self._batch
-        wide = min(2 * self._window[0], self._size[0]), min(2 * self._window[1], self._size[1])
-        return wide, max(2, round(self._batch * math.prod(self._window) / math.prod(wide)))
+            return self._window, self._batch, vast
+        times = 4 if vast and (step + 1) % (2 * _WIDE_EVERY) == 0 else 2
+        wide = min(times * self._window[0], self._size[0]), min(times * self._window[1], self._size[1])
+        return (
+            wide,
+            max(2, round(self._batch * math.prod(self._window) / math.prod(wide))),
+            vast and times < 4,
+        )
+
+    def _held_by(self, window: Size, sample: Sample) -> Sample:
+        """With the objects that are too large for a crop as neither object nor background."""
+        too_large = (sides_seen(sample, self._settings) > _ROOM * np.array(window)).any(axis=1)
+        return replace(sample, crowd=sample.crowd | too_large)
 
     def __call__(self, step: int) -> Batch:
-        window, count = self._shape(step)
+        window, count, narrow = self._shape(step)
         step = step * team.size() + team.rank()
         random = np.random.default_rng([self._settings.seed, 1, step])
         settings, pixels = self._settings, cache(self._pixels)
 
         def crop(index: int, size: Size) -> View:
-            return random_view(
-                self._samples[index], *pixels(index), size, self._class_weights, settings, random
+            sample = (
+                self._held_by(window, self._samples[index])
+                if narrow and not self._masked
+                else self._samples[index]
             )
+            return random_view(sample, *pixels(index), size, self._class_weights, settings, random)
 
         def view(position: int) -> View:
             index = self._index(position // self._views)

@@ -26,11 +26,15 @@ _VALIDATION_PIXELS, _VALIDATION_GFLOPS = 120_000_000, 1_500
 _THIN_REGION, _FEWEST_MASK_PIXELS = 8, 416 * 416
 
 
-def object_sides(samples: Sequence[Sample], settings: Settings) -> np.ndarray:
-    """(objects, 2) widths and heights in input pixels."""
-    return np.concatenate(
-        [(s.xyxy[:, 2:] - s.xyxy[:, :2])[~s.crowd] * settings.seen(s.size)[0] / s.size[0] for s in samples]
+def sides_seen(sample: Sample, settings: Settings) -> np.ndarray:
+    """(boxes, 2) widths and heights in input pixels."""
+    return np.asarray(
+        (sample.xyxy[:, 2:] - sample.xyxy[:, :2]) * settings.seen(sample.size)[0] / sample.size[0]
     )
+
+
+def object_sides(samples: Sequence[Sample], settings: Settings) -> np.ndarray:
+    return np.concatenate([sides_seen(sample, settings)[~sample.crowd] for sample in samples])
 
 
 def picture_pixels(samples: Sequence[Sample], settings: Settings) -> float:
