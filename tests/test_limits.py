@@ -44,7 +44,7 @@ def problem_with(file, root):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_huge_label_file_is_reported_unread(name, tmp_path):
-    os.truncate(FORMATS[name](tmp_path) / LABELS[name], 2 * 10**9)
+    os.truncate(FORMATS[name](tmp_path) / LABELS[name], 1 + (10**9 if name == "coco" else 10**8))
     assert "over the limit" in problem_with(LABELS[name], tmp_path)
 
 

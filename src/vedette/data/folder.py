@@ -13,7 +13,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from vedette.core.documents import LARGEST_TABLE, read_lines
+from vedette.core.documents import LARGEST_LABELS, LARGEST_TABLE, read_lines
 from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.files import walk
 from vedette.core.letterbox import Size
@@ -91,11 +91,6 @@ def bounds(coordinates: Sequence[float]) -> list[float]:
     """The box round points given as x, y, x, y and so on."""
     xs, ys = coordinates[0::2], coordinates[1::2]
     return [min(xs), min(ys), max(xs), max(ys)]
-
-
-def may_hold(file: Path, word: bytes) -> bool:
-    """Whether a file has this ASCII word, in any Unicode encoding, or is too large to look in."""
-    return file.stat().st_size > LARGEST_TABLE or word in file.read_bytes().replace(b"\0", b"")
 
 
 @lru_cache(1024)
@@ -199,6 +194,13 @@ class Folder:
 
     def ending(self, *suffixes: str) -> list[Path]:
         return [file for file in self.files if file.suffix.lower() in suffixes]
+
+    def may_hold(self, file: Path, word: bytes, per_image: bool) -> bool:
+        """Whether a file has this ASCII word in any Unicode encoding. Too large a one goes by its name."""
+        beside = file.stem.casefold() in self._by_stem
+        if file.stat().st_size > (LARGEST_LABELS if beside or per_image else LARGEST_TABLE):
+            return beside == per_image
+        return word in file.read_bytes().replace(b"\0", b"")
 
     def split_of(self, file: Path) -> str | None:
         return next(filter(None, map(split_named, self._folders(file))), None)

@@ -112,8 +112,9 @@ def _origin(card: Card) -> str:
     return "a {} trained on {data}, from {starting_weights}".format(card.network, **card.trained_on)
 
 
-def _facts(dataset: Dataset) -> dict[str, Any]:
+def _facts(dataset: Dataset, parent: Card) -> dict[str, Any]:
     return {
+        **({"credit": parent.trained_on["credit"]} if "credit" in parent.trained_on else {}),
         "data": dataset.root.name,
         "images": len(set(dataset.split("train"))),
         **({"added_images": dataset.added} if dataset.added else {}),
@@ -154,8 +155,7 @@ def begin(
         return {"network": its.network, "scores": scores}
 
     trained_on = {
-        **{key: old.trained_on[key] for key in ("credit",) if key in old.trained_on},
-        **_facts(dataset),
+        **_facts(dataset, old),
         "starting_weights": origin,
         **facts,
         **({"teacher": rival(teacher.net, teacher.card) | {"digest": teacher.digest}} if teacher else {}),
@@ -185,8 +185,7 @@ def recovering(
 ) -> Learner:
     """A pruned network, about to learn from the one that it was cut from, which has `scores`."""
     trained_on = {
-        **{key: card.trained_on[key] for key in ("credit", "limits") if key in card.trained_on},
-        **_facts(dataset),
+        **_facts(dataset, card),
         "starting_weights": f"pruned from {_origin(teacher.card)}",
         "teacher": {"network": card.network, "scores": scores, "digest": teacher.digest},
         "settings": settings.model_dump(mode="json"),

@@ -34,6 +34,10 @@ _FOR_SCOUT = {"size", "epochs", "minutes", "val_share", "test_share", "augment"}
 _TAUGHT = ("teacher", "imitation")  # losses that only a distilled row has
 
 
+def _is_scout(row: Row) -> bool:
+    return row.model.startswith("scout")
+
+
 class Comparison:
     def __init__(
         self, data: PathLike, models: Sequence[str], recipe: str | None, asked: dict[str, Any]
@@ -51,7 +55,8 @@ class Comparison:
         settings = parse_settings(self._protocol)
         self._first_seed = settings.seed
         # Otherwise the table would compare starting weights. A `scout` is built round its own.
-        self._pretrained = not self._recipe and all(variant(row.model).pretrained for row in self._rows)
+        starts = [variant(row.model).pretrained for row in self._rows if not _is_scout(row)]
+        self._pretrained = not self._recipe and any(starts) and all(starts)
 
         self._dataset = read_and_tell(data, min(tasks), **shares_of(settings.model_dump()))
         require_objects(self._dataset)
@@ -60,6 +65,7 @@ class Comparison:
         self.terms = {
             "data": [self._dataset.digest(split) for split in ("train", self._split)],
             "recipe": recipe,
+            "pretrained": self._pretrained,
             **settings.model_dump(mode="json", exclude_unset=True, exclude={"device", "cache_gb"}),
         }
 
@@ -68,11 +74,11 @@ class Comparison:
         cards = (new_card(row.model, self._dataset.classes, NOMINAL) for row in self._rows)
         costliest = max(cards, key=lambda card: cost(card)["gflops"])
         settings = fitted(costliest, self._dataset, parse_settings(self._protocol))[1]
-        return settings.model_dump(mode="json", include=_SHAPE) | {"pretrained": self._pretrained}
+        return settings.model_dump(mode="json", include=_SHAPE)
 
     def _settings(self, row: Row, seed: int, shape: Mapping[str, Any]) -> dict[str, Any]:
-        shared = {**self._protocol, **shape}
-        if row.model.startswith("scout"):
+        shared = {**self._protocol, **shape, "pretrained": self._pretrained}
+        if _is_scout(row):
             kept = _FOR_SCOUT if self._recipe else shared
             shared = {name: value for name, value in shared.items() if name in kept} | {"pretrained": True}
         return {"precision": "float", **shared, **self._asked, **row.settings, "seed": seed}

@@ -13,7 +13,7 @@ from vedette.core.detections import Detections
 from vedette.core.documents import LARGEST_TABLE, opening, read_text
 from vedette.core.errors import VedetteError
 from vedette.data.dataset import Dataset, Sample
-from vedette.data.folder import Box, Entry, Folder, Labels, class_name, may_hold, split_named
+from vedette.data.folder import Box, Entry, Folder, Labels, class_name, split_named
 from vedette.data.formats.copying import copy_images
 
 
@@ -24,7 +24,7 @@ def find(folder: Folder) -> list[Path]:
         for file in ([folder.chosen] if folder.chosen else folder.ending(".json"))
         if file.suffix.lower() == ".json"
         and not file.name.startswith(("captions_", "person_keypoints_"))
-        and may_hold(file, b'"file_name"')
+        and folder.may_hold(file, b'"file_name"', per_image=False)
         and not opening(file).lstrip().startswith("[")
     ]
 

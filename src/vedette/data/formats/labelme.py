@@ -15,7 +15,7 @@ from vedette.core.documents import LARGEST_LABELS, read_text
 from vedette.core.errors import Unreadable
 from vedette.core.letterbox import Size
 from vedette.core.masks import IGNORED
-from vedette.data.folder import Box, Entry, Folder, Labels, bounds, class_name, may_hold
+from vedette.data.folder import Box, Entry, Folder, Labels, bounds, class_name
 from vedette.media.images import opened
 
 _POINTS, _LINES = ("point", "points"), ("line", "linestrip")
@@ -34,7 +34,7 @@ class _Shape:
 
 
 def find(folder: Folder) -> list[Path]:
-    return [file for file in folder.ending(".json") if may_hold(file, b'"shapes"')]
+    return [file for file in folder.ending(".json") if folder.may_hold(file, b'"shapes"', per_image=True)]
 
 
 def _shape(number: int, shape: dict[str, Any]) -> _Shape:
