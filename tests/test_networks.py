@@ -11,6 +11,7 @@ from vedette.core.coding import coding_of
 from vedette.data.read import read_dataset
 from vedette.exporting import graph
 from vedette.metrics.scorer import Scorer
+from vedette.nets import pretrained
 from vedette.nets.engine import TorchEngine
 from vedette.nets.maps import inner_maps
 from vedette.nets.store import read_net, write_tensors
@@ -135,6 +136,10 @@ def test_its_features_and_attention_can_be_drawn(fitted):
     attends = card.layers.get("parm") or card.layers.get("attention") in ("nam", "cbam")
     assert maps["N3"].shape == (8, 12) and maps["N3"].std() > 0
     assert ("attention 1" in maps) == bool(attends)
+
+
+def test_the_weights_command_copies_those_of_every_network():
+    assert {one.pretrained for one in VARIANTS.values()} == {None, *pretrained.ALL}
 
 
 @pytest.mark.parametrize(

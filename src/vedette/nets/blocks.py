@@ -48,3 +48,9 @@ def as_rows(levels: list[Tensor], per_cell: int = 1) -> Tensor:
     """Each level's (batch, per_cell x channels, h, w), joined as (batch, rows, channels)."""
     rows = [level.permute(0, 2, 3, 1).reshape(len(level), -1, level.shape[1] // per_cell) for level in levels]
     return torch.cat(rows, dim=1)
+
+
+def load_into(net: nn.Module, weights: dict[str, Tensor] | None) -> None:
+    if weights:
+        # Dead channels hold denormal numbers, which a CPU multiplies very slowly.
+        net.load_state_dict({name: value * (value.abs() > 1e-20) for name, value in weights.items()})

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from vedette.nets.pretrained import load_into
+from vedette.nets.blocks import load_into
 
 _LOUDEST = 3.0  # the most that a residual channel's batch norm may scale or shift
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from torch import Tensor, nn
 
 from vedette.core.errors import VedetteError
 from vedette.core.files import atomic
@@ -52,11 +51,6 @@ class Pretrained:
         return folder / self.file_name
 
 
-def load_into(net: nn.Module, weights: dict[str, Tensor] | None) -> None:
-    if weights:
-        # Dead channels hold denormal numbers, which a CPU multiplies very slowly.
-        net.load_state_dict({name: value * (value.abs() > 1e-20) for name, value in weights.items()})
-
-
 MOBILENET_V3 = Pretrained("timm/mobilenetv3_small_100.lamb_in1k", "ImageNet-1k, by timm, Apache-2.0")
 MOBILENET_V4 = Pretrained("timm/mobilenetv4_conv_small.e2400_r224_in1k", "ImageNet-1k, by timm, Apache-2.0")
+ALL = (MOBILENET_V4, MOBILENET_V3)

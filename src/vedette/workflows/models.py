@@ -48,7 +48,6 @@ def models(*, classes: int = 80) -> list[dict[str, Any]]:
 def weights(*, out: PathLike) -> list[str]:
     """Copies every network's starting weights to the folder `out`, fetching them if need be."""
     require_training("Fetching starting weights")
-    from vedette.nets.variants import VARIANTS
+    from vedette.nets import pretrained
 
-    sources = dict.fromkeys(variant.pretrained for variant in VARIANTS.values())
-    return [str(source.copy_to(Path(out))) for source in sources if source]
+    return [str(source.copy_to(Path(out))) for source in pretrained.ALL]
