@@ -54,7 +54,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 def test_the_engineers_walkthrough():
     stories.draw_clip(Path("face.mp4"), 2, 0)
     stories.draw_set(Path("face"), 30)
-    assert "face-1  plates:" in follow("A mine")
+    assert "plates/model.onnx" in follow("A mine") and Path("mine-data/events.sqlite").is_file()
 
 
 def test_the_port_operators_walkthrough(tiny, clip):

@@ -15,7 +15,7 @@ from vedette.data.read import read_dataset
 from vedette.exporting import choose, graph, steering
 from vedette.exporting.steering import by_layer
 from vedette.nets.store import read_net, write_tensors
-from vedette.nets.variants import build, cost, new_card
+from vedette.nets.variants import build, new_card
 from vedette.runtime import engines
 from vedette.training.batches import Batches
 from vedette.training.channels import bundles
@@ -80,14 +80,11 @@ def test_widths_that_do_not_fit_the_weights_are_refused_by_name(tmp_path):
 
 @pytest.fixture
 def clocked(monkeypatch):
-    """Time goes by a model's size, so that no outcome hangs on how busy this machine is."""
+    """Rounding and pruning each halve the time, so that no outcome hangs on how busy this machine is."""
 
     def race(jobs, *_, **__):
         cards = {name: job.func.__self__.card for name, job in jobs.items()}
-        return {
-            name: cost(card)["parameters"] / (2e6 if card.precision == "int8" else 1e6)
-            for name, card in cards.items()
-        }
+        return {name: 0.5 ** ((card.precision == "int8") + bool(card.widths)) for name, card in cards.items()}
 
     for module in (choose, steering, shrinking):
         monkeypatch.setattr(module, "race", race)
@@ -116,11 +113,19 @@ def test_a_shrunk_run_is_smaller_and_is_a_run_like_any_other(segmenter, blobs, t
     assert further["scores"]["f1"] > steps["distilled"]["score"] - 0.02
 
 
-def test_an_impossible_speed_up_is_said_and_the_best_found_is_kept(segmenter, tmp_path, clocked, capsys):
-    # A rate this high wrecks whatever is pruned.
-    options = {"speedup": 50, "max_loss": 4, "minutes": 0.01, "set": {"lr": 30}}
+def test_an_impossible_speed_up_is_said_and_the_best_found_is_kept(
+    segmenter, tmp_path, clocked, capsys, monkeypatch
+):
+    def wrecked(pruner, real=Pruner.pruned):
+        net, card = real(pruner)
+        net.outputs[0].weight.data *= -1
+        return net, card
+
+    monkeypatch.setattr(Pruner, "pruned", wrecked)
+    options = {"speedup": 50, "max_loss": 4, "minutes": 0.01, "set": {"lr": 1e-9}}
     result = vedette.shrink(segmenter, **options, out=tmp_path / "small")
     assert not result["reached"] and result["loss"] < 4 and not vedette.load(tmp_path / "small").card.widths
+    assert len(result["other_attempts"]) == 2
     assert all(one["loss"] > 4 and vedette.load(one["run"]).card.widths for one in result["other_attempts"])
     show.shrunk(result)
     assert "50x could not be had for under 4 points" in capsys.readouterr().out

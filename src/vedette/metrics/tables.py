@@ -88,5 +88,5 @@ def comparison_terms(result: Mapping[str, Any]) -> str:
     )
     return (
         "Scores are on {images} {split} images of {data}, at {size[0]}x{size[1]}. {} "
-        "The exported models ({}) were timed on {cores} cores."
+        "The exported models ({}) were timed on {cores} core(s)."
     ).format(spread, " or ".join(sorted(precisions)), **result)
