@@ -13,6 +13,8 @@ from vedette.core.coding import Binned
 from vedette.core.letterbox import PAD, fitted, letterbox, to_picture
 from vedette.core.run import Run
 from vedette.core.threads import overlap
+from vedette.watching.shapes import Shapes
+from vedette.workflows.ledger import Ledger
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 CARD = Card("scout-n", {}, ("a", "b"), (64, 64), (8, 16, 32))
@@ -96,6 +98,17 @@ def test_a_stored_file_that_is_newer_or_damaged_is_refused(content, cause, tmp_p
     (tmp_path / "run.json").write_text(content)
     with pytest.raises(VedetteError, match=rf"run\.json.*{cause}"):
         Run(tmp_path).place("data")
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [("shapes.json", lambda file: Shapes(file, None)), ("comparison.json", lambda file: Ledger(file.parent))],
+)
+def test_a_stored_file_with_only_its_version_is_damaged_and_not_empty(name, read, tmp_path):
+    (tmp_path / name).write_text('{"format": 1}')
+    with pytest.raises(VedetteError, match=f"{name} is damaged") as caught:
+        read(tmp_path / name)
+    assert isinstance(caught.value.__cause__, KeyError)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -26,7 +26,8 @@ class Shapes:
     def __init__(self, file: Path, site: Site) -> None:
         self._file, self._site, self._lock = file, site, threading.Lock()
         with stored(file, FORMAT, "Delete it, and draw the zones and lines again.") as fields:
-            self._rows = {(row["camera"], row["rule"]): row for row in fields.get("shapes", ())}
+            rows = fields["shapes"] if file.exists() else ()
+            self._rows = {(row["camera"], row["rule"]): row for row in rows}
             for camera in site.cameras:
                 self.rules(camera)
 

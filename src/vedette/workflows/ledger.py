@@ -16,7 +16,7 @@ class Ledger:
         self.shape: dict[str, Any] = {}  # the settings that were chosen from the data
         self.runs: dict[str, dict[str, Any]] = {}  # by the run's folder within this one
         with stored(self.file, FORMAT, "Choose another --out.") as fields:
-            if fields:
+            if self.file.is_file():
                 self.terms, self.shape, self.runs = (dict(fields[key]) for key in ("terms", "shape", "runs"))
 
     def objection(self, terms: Mapping[str, Any]) -> str | None:
