@@ -20,6 +20,7 @@ from torch import nn
 from vedette.core import files
 from vedette.core.card import KEY, Card
 from vedette.core.letterbox import Size
+from vedette.nets.blocks import blank
 from vedette.runtime.engines import FileEngine, open_engine
 
 
@@ -37,11 +38,10 @@ def _quiet() -> Iterator[None]:
 
 
 def to_onnx(net: nn.Module, size: Size) -> onnx.ModelProto:
-    example = torch.zeros(1, size[1], size[0], 3, dtype=torch.uint8)
     with _quiet():
         program = torch.onnx.export(
             net.eval(),
-            (example,),
+            (blank(size),),
             input_names=["image"],
             output_names=["output"],
             opset_version=18,

@@ -12,7 +12,7 @@ from torch import nn
 from vedette.core.card import Card
 from vedette.core.progress import say
 from vedette.exporting import graph
-from vedette.nets.blocks import Network
+from vedette.nets.blocks import Network, blank
 from vedette.runtime.engines import Engine
 from vedette.runtime.timing import race
 from vedette.training.pruning import Pruner
@@ -31,7 +31,7 @@ def _convolutions(net: Network) -> list[str]:
         if isinstance(layer, nn.Conv2d)
     ]
     with torch.no_grad():
-        net(torch.zeros(1, 64, 64, 3, dtype=torch.uint8))
+        net(blank())
     for hook in hooks:
         hook.remove()
     return order

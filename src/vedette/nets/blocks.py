@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from vedette.core.letterbox import Size
+
 Activation = Callable[..., nn.Module]
 
 
@@ -26,6 +28,11 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images))
+
+
+def blank(size: Size = (64, 64)) -> Tensor:
+    """A batch of one picture, for when only shapes and connections matter."""
+    return torch.zeros(1, size[1], size[0], 3, dtype=torch.uint8)
 
 
 def planes(images: Tensor) -> Tensor:

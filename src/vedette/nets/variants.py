@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from vedette.core.card import Card
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.letterbox import Size
-from vedette.nets.blocks import Network
+from vedette.nets.blocks import Network, blank
 from vedette.nets.pretrained import MOBILENET_V3, MOBILENET_V4, Pretrained
 from vedette.nets.scout import Scout
 from vedette.nets.scout_seg import ScoutSeg
@@ -114,6 +114,6 @@ def cost(card: Card) -> dict[str, Any]:
     with torch.device("meta"):  # shapes are enough, so nothing is computed
         net = build(card).eval()
         with FlopCounterMode(display=False) as counter, torch.no_grad():
-            net(torch.zeros(1, card.size[1], card.size[0], 3, dtype=torch.uint8))
+            net(blank(card.size))
     parameters = sum(weight.numel() for weight in net.parameters())
     return {"parameters": parameters, "gflops": round(counter.get_total_flops() / 1e9, 2)}

@@ -166,13 +166,14 @@ def _add_large(fine: Segmentation, coarse: Segmentation, tile: Size) -> None:
 def look(run: Run, card: Card, image: np.ndarray, confidence: float) -> Found:
     """A whole picture, at every level."""
     tiling, size, levels = Tiling(card.tile), size_of(image), [image]
-    while len(levels) < tiling.levels(size):
+    count = tiling.levels(size, further=0) if card.task == "segment" else tiling.levels(size)
+    while len(levels) < count:
         levels.append(
             resize(levels[-1], (max(1, levels[-1].shape[1] // 2), max(1, levels[-1].shape[0] // 2)))
         )
     if card.task == "segment":
         whole = segment(run, card, image, confidence)
-        for shrunk in levels[1 : tiling.levels(size, further=0)]:
+        for shrunk in levels[1:]:
             _add_large(whole, segment(run, card, shrunk, confidence), card.tile)
         return whole
     parts = []

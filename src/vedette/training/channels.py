@@ -5,11 +5,10 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 import torch_pruning
 from torch import nn
 
-from vedette.nets.blocks import Network
+from vedette.nets.blocks import Network, blank
 from vedette.nets.gates import SpatialGate
 from vedette.nets.parm import SelfAttention
 
@@ -36,9 +35,7 @@ def bundles(net: Network) -> list[Bundle]:
             layer.register_forward_hook(lambda _, inputs, __: inputs[0])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of weights outside any layer, which have no channels
-        graph = torch_pruning.DependencyGraph().build_dependency(
-            traced, torch.zeros(1, 64, 64, 3, dtype=torch.uint8), verbose=False
-        )
+        graph = torch_pruning.DependencyGraph().build_dependency(traced, blank(), verbose=False)
 
     found, seen = [], set[str]()
     for root, name in names.items():

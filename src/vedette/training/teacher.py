@@ -10,7 +10,7 @@ from torch.nn.functional import batch_norm, mse_loss
 from vedette.core.card import Card
 from vedette.core.coding import coding_of
 from vedette.core.errors import VedetteError
-from vedette.nets.blocks import Network
+from vedette.nets.blocks import Network, blank
 from vedette.nets.store import read_net
 from vedette.training.batches import Batch
 
@@ -20,7 +20,7 @@ _IMITATED = ("N2", "N3", "N4", "N5")  # finer maps would cost more than the stud
 def _imitated(net: Network) -> dict[str, int]:
     """The channels of each map that a network has."""
     with torch.no_grad():
-        features = net.eval().features(torch.zeros(1, 64, 64, 3, dtype=torch.uint8))
+        features = net.eval().features(blank())
     return {name: features[name].shape[1] for name in _IMITATED if name in features}
 
 
