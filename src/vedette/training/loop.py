@@ -29,6 +29,7 @@ from vedette.training.learner import Learner
 from vedette.training.schedule import Schedule
 
 _SAVE_EVERY = 5.0  # seconds of work that a kill can lose
+_SAVE_SHARE = 0.02  # of the time, so a large network or a slow disk saves less often
 _LOSS_POINTS = 100
 _MOST_SKIPS = 20  # non-finite steps in a row
 
@@ -89,11 +90,14 @@ def fit(
         schedule.validated(time.monotonic() - start)
 
     def save() -> float:
+        """Returns when the next is due."""
+        start = time.monotonic()
         if leads:
             if standing.best is None:
                 keep()
             write_checkpoint(run.checkpoint, learner, standing)
-        return time.monotonic()
+        now = time.monotonic()
+        return now + max(_SAVE_EVERY, (now - start) / _SAVE_SHARE)
 
     # A GPU leaves the cores free to prepare batches; on a CPU that would only take them from torch.
     steps = count(standing.step)
@@ -104,7 +108,7 @@ def fit(
     with _stop_requests() as stop, tuned_process(), progress("Training", leads) as update:
         if baseline and standing.best is None:
             validate()
-        saved = save()
+        save_at = save()
         # Each process has its own clock, so the leader's says when to stop and how fast to learn.
         while (
             lr := team.agreed(schedule.lr if standing.done < 1 and not stop.is_set() else None)
@@ -137,9 +141,9 @@ def fit(
 
             if schedule.validation_due:
                 validate()
-                saved = save()
-            elif time.monotonic() - saved > _SAVE_EVERY:
-                saved = save()
+                save_at = save()
+            elif time.monotonic() > save_at:
+                save_at = save()
 
         standing.done = team.agreed(standing.done)
         if standing.done < 1:
