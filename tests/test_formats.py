@@ -254,3 +254,23 @@ def test_a_mangled_label_file_is_read_reported_or_refused(name, random, scrap):
             for sample in read_dataset(root).samples:
                 assert (sample.xyxy[:, 2:] > sample.xyxy[:, :2]).all()
                 assert (sample.xyxy >= 0).all() and (sample.xyxy <= sample.size * 2).all()
+
+
+@pytest.mark.parametrize("line", ["C", "c.JPG", "JPEGImages/c.jpg", r"D:\ships\JPEGImages\c.jpg"])
+def test_a_list_in_image_sets_may_name_whole_files(line, tmp_path):
+    put(sets.voc(tmp_path) / "ImageSets/Main/val.txt", f"{line}\r\n")
+    dataset = read_dataset(tmp_path)
+    assert (sets.splits_of(dataset), dataset.problems) == (sets.SPLITS, [])
+
+
+@pytest.mark.parametrize("name", sets.FORMATS)
+def test_a_held_out_split_is_read_without_the_others(name, tmp_path):
+    whole, part = (read_dataset(sets.FORMATS[name](tmp_path), only=only) for only in (None, "val"))
+    assert sets.boxes_of(part) == {"c": sets.boxes_of(whole)["c"]}
+    assert (part.classes, part.own_split) == (whole.classes, True)
+    assert part.coco_categories.get("val") == whole.coco_categories.get("val")
+
+
+def test_a_val_split_that_repeats_train_is_held_out_even_when_it_alone_is_wanted(tmp_path):
+    put(sets.voc(tmp_path) / "ImageSets/Main/val.txt", "a\nb\n")
+    assert sets.splits_of(read_dataset(tmp_path, only="val")) == sets.splits_of(read_dataset(tmp_path))

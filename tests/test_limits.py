@@ -137,6 +137,13 @@ def test_weights_cannot_ask_for_more_memory_than_they_fill(trained, tmp_path):
         vedette.load(tmp_path / "m.safetensors")
 
 
+def test_a_network_from_a_later_release_is_not_called_damaged(trained, tmp_path):
+    tensors, card, _ = read_tensors(trained / "model.safetensors")
+    write_tensors(tmp_path / "m.safetensors", tensors, replace(card, network="scout-x"))
+    with pytest.raises(VedetteError, match=r"m\.safetensors holds a 'scout-x'.*Upgrade"):
+        vedette.load(tmp_path / "m.safetensors")
+
+
 @pytest.mark.parametrize("name", ["best.pt", "model.onnx", "model.safetensors"])
 def test_a_pickle_is_refused_and_never_run(name, tmp_path):
     class Marker:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from vedette.core.progress import progress, say
 from vedette.core.tasks import HEADLINES, RIVALS, main_score
-from vedette.core.text import event_line, percent
+from vedette.core.text import event_line, legible, percent
 from vedette.metrics.tables import comparison_tables, comparison_terms, steps_table
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]], width: int |
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
     for row in rows:
-        table.add_row(*map(str, row))
+        table.add_row(*map(legible, row))
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
@@ -65,7 +65,7 @@ def check(result: dict[str, Any]) -> None:
     print(f"{result['images']} images, labelled as {result['format']}: {_splits(result)}{origin}")
     _table(("Class", "Pixels" if result["task"] == "segment" else "Boxes"), result["classes"].items())
     for problem in result["problems"]:
-        print(f"{problem['file']}: {problem['message']}")
+        print(legible(f"{problem['file']}: {problem['message']}"))
     print(f"{len(result['problems']) or 'No'} problem(s). Contact sheet: {result['contact_sheet']}")
 
 
@@ -186,7 +186,7 @@ def predictions(results: Iterator["Result"], as_json: bool, out: str | None) -> 
                 update(result.frame / max(result.frames, 1))
         if not as_json:
             found = ", ".join(f"{count} {label}" for label, count in seen.most_common()) or "nothing"
-            print(f"{source}: {found}{f' over {result.frame + 1} frames' if result.rate else ''}")
+            print(legible(f"{source}: {found}{f' over {result.frame + 1} frames' if result.rate else ''}"))
     if out:
         say(f"The results are in {out}")
 

@@ -60,7 +60,7 @@ class Card:
             raise ValueError(f"its {name} cannot be right")
 
     def dumps(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)}, ensure_ascii=False)
+        return json.dumps({"format": FORMAT, **asdict(self)})
 
     @classmethod
     def loads(cls, text: str | None, file: object) -> "Card":

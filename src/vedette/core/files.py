@@ -1,12 +1,13 @@
 """Finding users' files, and writing ours without losing any."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from vedette.core.errors import VedetteError
+from vedette.core.errors import Unreadable, VedetteError
 
 PathLike = str | os.PathLike[str]
 _LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
@@ -36,7 +37,7 @@ def walk(root: Path) -> list[Path]:
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a scratch path that replaces `path` in one step, once the block has ended without error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{path.name}")
+    scratch = path.with_name(f".partial-{path.name[-60:]}")  # a name may already be as long as any can
     try:
         yield scratch
         with scratch.open("rb+") as file:
@@ -63,8 +64,11 @@ def unused(path: Path) -> Path:
 
 
 def claim(stem: str, taken: set[str]) -> str:
-    """`stem`, numbered if need be so that it is not in `taken` in any letter case; adds it there."""
-    free = next(name for name in numbered(stem) if name.casefold() not in taken)
+    """`stem`, numbered if need be so that it is not in `taken` in any letter case; adds it there.
+
+    It loses its leading dots, which would hide a file or lead to the folder above.
+    """
+    free = next(name for name in numbered(stem.lstrip(".") or "unnamed") if name.casefold() not in taken)
     taken.add(free.casefold())
     return free
 
@@ -73,6 +77,13 @@ def require_outside(out: Path, source: Path) -> None:
     """Refuses an output among the inputs, where it could replace them or be read as one of them."""
     if out.resolve().is_relative_to(source.resolve()):
         raise VedetteError(f"{out} lies inside {source}, which is only ever read. Choose another --out.")
+
+
+def for_gdal(path: Path) -> Path:
+    """Absolute, so that it is never taken for a URL. GDAL has no way to open a name that is not UTF-8."""
+    if re.search(r"[\ud800-\udfff]", str(path.absolute())):
+        raise Unreadable(path.absolute(), "has a name in its path that is not UTF-8, so rename that")
+    return path.absolute()
 
 
 def require_empty(out: Path) -> None:

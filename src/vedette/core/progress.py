@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from vedette.core.text import legible
+
 _LOG_EVERY = 15.0  # seconds between lines when standard error is a file or a pipe
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(legible(message), file=sys.stderr, flush=True)
 
 
 def _clock(seconds: float) -> str:
@@ -45,7 +47,11 @@ def progress(title: str, shown: bool = True) -> Iterator[Callable[..., None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
 
-    columns = TextColumn(title, markup=False), BarColumn(20), TextColumn("{task.description}", markup=False)
+    columns = (
+        TextColumn(legible(title).replace("{", "{{").replace("}", "}}"), markup=False),
+        BarColumn(20),
+        TextColumn("{task.description}", markup=False),
+    )
     with Progress(
         *columns, console=Console(stderr=True), transient=True, refresh_per_second=2, redirect_stdout=False
     ) as bar:

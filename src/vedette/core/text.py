@@ -19,6 +19,15 @@ def percent(value: float | None) -> str:
     return "-" if value is None else f"{100 * value:.1f}"
 
 
+def legible(text: object) -> str:
+    """With escapes for what a terminal would obey, and for what XML or UTF-8 cannot hold. Lines are kept."""
+    return re.sub(
+        r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]",
+        lambda found: ascii(found[0])[1:-1],
+        str(text),
+    )
+
+
 def event_line(event: Mapping[str, Any]) -> str:
     """A file's events are timed from its start, and a live camera's by the clock."""
     live = event["time"] > 1e9
@@ -27,7 +36,7 @@ def event_line(event: Mapping[str, Any]) -> str:
         if live
         else f"{event['time']:8.2f} s"
     )
-    return "{}  {type:5}  {camera}  {rule}: {reason}".format(moment, **event)
+    return legible("{}  {type:5}  {camera}  {rule}: {reason}".format(moment, **event))
 
 
 def _quantity(written: object, units: Mapping[str, float], examples: str) -> float:

@@ -108,7 +108,7 @@ def listed_stems(folder: Folder, kind: str) -> dict[str, set[str]]:
         # Lists such as `boat_train.txt` are per class, and say nothing about splits.
         if file.parent.name.lower() in (kind, "imagesets") and file.stem.isalpha()
     }
-    stems = {split: set(read_lines(file)) for file, split in lists.items() if split}
+    stems = {split: set(map(folder.stem_listed, read_lines(file))) for file, split in lists.items() if split}
     if "trainval" in stems:
         stems.setdefault("train", stems.pop("trainval") - stems.get("val", set()))
     return stems

@@ -17,6 +17,7 @@ from vedette.core.documents import LARGEST_LABELS, LARGEST_TABLE, read_lines
 from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.files import walk
 from vedette.core.letterbox import Size
+from vedette.core.text import legible
 from vedette.data.dataset import Problem
 from vedette.media.images import is_image
 
@@ -84,7 +85,7 @@ def split_named(word: str) -> str | None:
 
 def class_name(written: object) -> str:
     """A name without the stray spaces and control characters that would make it another class."""
-    return " ".join(re.sub(r"[\x00-\x1f\x7f\u200b\ufeff]", " ", str(written)).split()) or "unnamed"
+    return legible(" ".join(re.sub(r"[\x00-\x1f\x7f\u200b\ufeff]", " ", str(written)).split())) or "unnamed"
 
 
 def bounds(coordinates: Sequence[float]) -> list[float]:
@@ -247,6 +248,14 @@ class Folder:
             if closeness(candidates[0]) == closeness(candidates[1]):
                 return None
         return next(iter(candidates), None)
+
+    def stem_listed(self, line: str) -> str:
+        """The stem that a line of a list means, which may have a folder, a suffix or another letter case."""
+        written = PureWindowsPath(line)
+        for stem in (line, written.name, written.stem):
+            if stems := {image.stem for image in self._by_stem.get(stem.casefold(), ())}:
+                return stem if stem in stems else min(stems)
+        return line
 
     def pair(self, label_files: Iterable[Path], stems: Mapping[Path, str] = {}) -> dict[Path, Path | None]:
         """Each label file's image: the one of the same stem in the matching folder, or else the only one.

@@ -141,6 +141,13 @@ def _samples(folder: Folder, entries: list[Entry], classes: tuple[str, ...]) -> 
     return splits
 
 
+def _needed(entries: list[Entry], split: str | None) -> list[Entry]:
+    """A held-out split that the set has of its own can be read without the rest."""
+    own = [entry for entry in entries if entry.split == split != "train"] if split else []
+    trained = {entry.image for entry in entries if entry.split in (None, "train")}
+    return own if any(entry.image not in trained for entry in own) else entries
+
+
 def dataset_root(data: PathLike) -> Path:
     """The folder of a data set that is given as that folder, as a data.yaml or as a COCO file."""
     path = Path(os.path.abspath(data))  # noqa: PTH100 (resolving links would rename the user's files)
@@ -154,11 +161,16 @@ def dataset_root(data: PathLike) -> Path:
 
 
 def read_dataset(
-    data: PathLike, task: str | None = None, val_share: float = VAL_SHARE, test_share: float = 0.0
+    data: PathLike,
+    task: str | None = None,
+    val_share: float = VAL_SHARE,
+    test_share: float = 0.0,
+    only: str | None = None,
 ) -> Dataset:
     """Reads and checks every label and picture. Writes nothing.
 
     With no `task`, it follows from the labels. The shares are held out if the set has no `val` of its own.
+    With `only`, other splits than that one may be missing.
     """
     chosen = Path(os.path.abspath(data))  # noqa: PTH100
     folder = Folder(dataset_root(data), chosen if chosen.is_file() else None, task)
@@ -171,7 +183,7 @@ def read_dataset(
         raise VedetteError(
             f"{data}: masks need a name of its own for each class, and {MOST_CLASSES} classes at most."
         )
-    splits = _samples(folder, sorted(labels.entries, key=lambda entry: entry.image), classes)
+    splits = _samples(folder, sorted(_needed(labels.entries, only), key=lambda entry: entry.image), classes)
     if not any(splits.values()):
         causes = "".join(f"\n  {problem.file}: {problem.message}" for problem in folder.problems[:5])
         raise VedetteError(f"{data} has no usable labelled images.{causes}")

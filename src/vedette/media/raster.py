@@ -18,6 +18,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from vedette.core.errors import Unreadable, VedetteError
+from vedette.core.files import for_gdal
 from vedette.core.letterbox import Size
 from vedette.media.body import Body, Plane
 from vedette.media.images import as_rgb, stretched, value_range
@@ -139,7 +140,7 @@ def open_raster(path: Path) -> Iterator[Raster]:
         raise VedetteError(f"{path} is not a file.")
     with gdal():
         try:
-            source = rasterio.open(path.absolute())
+            source = rasterio.open(for_gdal(path))
         except RasterioError as error:
             raise Unreadable(path, "not a raster or an image, or damaged") from error
         with source:

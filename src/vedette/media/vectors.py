@@ -10,13 +10,13 @@ import pyogrio.errors
 import pyproj
 import shapely
 
-from vedette.core.files import atomic
+from vedette.core.files import atomic, for_gdal
 
 
 def read_layer(file: Path) -> tuple[np.ndarray, pyproj.CRS | None, dict[str, np.ndarray]]:
     """The first layer's shapes, its coordinate system and its fields. Raises ValueError if it cannot."""
     try:
-        facts, _, shapes, columns = pyogrio.raw.read(file.absolute(), layer=0)
+        facts, _, shapes, columns = pyogrio.raw.read(for_gdal(file), layer=0)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise ValueError("not a GeoPackage, shapefile or GeoJSON, or damaged") from error
     if shapes is None:
@@ -32,7 +32,7 @@ def write_points(
         warnings.filterwarnings("ignore", "'crs' was not provided")
         scratch.unlink(missing_ok=True)  # what a killed run left would be added to
         pyogrio.raw.write(
-            scratch,
+            for_gdal(scratch),
             shapely.to_wkb(shapely.points(x, y)),
             list(fields.values()),
             list(fields),

@@ -12,7 +12,7 @@ from vedette.core import files
 from vedette.core.card import KEY, Card
 from vedette.core.errors import VedetteError
 from vedette.nets.blocks import Network
-from vedette.nets.variants import build
+from vedette.nets.variants import build, lookup
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], card: Card, **notes: str) -> None:
@@ -22,9 +22,9 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], card: Card, **notes
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], Card, dict[str, str]]:
     try:
-        with safe_open(path, "pt") as file:
-            notes, names = file.metadata() or {}, file.keys()
-            return {name: file.get_tensor(name) for name in names}, Card.loads(notes.get(KEY), path), notes
+        with safe_open(path, "pt", backend="pread") as file:  # mapping it would need a path in UTF-8
+            card = Card.loads((notes := file.metadata() or {}).get(KEY), path)
+            return file.get_tensors(), card, notes
     except SafetensorError as error:
         raise VedetteError(f"{path} is not a safetensors file, or is damaged.") from error
 
@@ -37,6 +37,8 @@ def model_tensors(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 def read_net(path: Path) -> tuple[Network, Card]:
     """The network in a weights file or a checkpoint, ready to predict."""
     tensors, card, _ = read_tensors(path)
+    if not lookup(card.network):
+        raise VedetteError(f"{path} holds a {card.network!r}, which this Vedette lacks. Upgrade it.")
     try:
         with torch.device("meta"):  # a false card could ask for any amount of memory
             shapes = {name: value.shape for name, value in build(card).state_dict().items()}

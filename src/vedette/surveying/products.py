@@ -87,7 +87,9 @@ def _geotiff(file: Path, raster: Raster, cell: int, tags: Mapping[str, Any], **f
     packing = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
     with (
         files.atomic(file) as scratch,
-        rasterio.open(scratch, "w", "GTiff", width, height, 1, **place, **packing, **form) as out,
+        rasterio.open(
+            files.for_gdal(scratch), "w", "GTiff", width, height, 1, **place, **packing, **form
+        ) as out,
     ):
         out.update_tags(**tags)
         yield out

@@ -9,6 +9,7 @@ from typing import Any
 
 from vedette.core.errors import VedetteError
 from vedette.core.files import alone_in
+from vedette.core.text import legible
 from vedette.runtime.model import Model
 from vedette.watching.board import Board
 from vedette.watching.camera import CameraWatch
@@ -153,7 +154,7 @@ class Watcher:
         faults += [("model", slot.fault) for slot in self.slots] + [
             ("storage", one.fault) for one in (self.store, self.shelf)
         ]
-        return [f"{name}: {fault}" for name, fault in faults if fault]
+        return [legible(f"{name}: {fault}") for name, fault in faults if fault]
 
     def draw(self, camera: str, rule: str, points: Any) -> None:
         self._shapes.draw(camera, rule, points)

@@ -21,10 +21,10 @@ from vedette.workflows.load import load
 from vedette.workflows.reading import read_and_tell, read_for
 
 
-def _one_by_one(evaluation: Evaluation, data: PathLike) -> dict[str, Any]:
+def _one_by_one(evaluation: Evaluation, data: PathLike, split: str) -> dict[str, Any]:
     """Craters that touch are one region in a mask, so a set's boxes are the truth wherever it has them."""
     boxed = (
-        {one.path: one for one in read_dataset(data, "detect").samples}
+        {one.path: one for one in read_dataset(data, "detect", only=split).samples}
         if evaluation.task == "segment"
         else {}
     )
@@ -71,7 +71,7 @@ def eval(
         raise VedetteError(
             "--robustness runs a model on altered pictures, so it cannot go with --predictions."
         )
-    dataset = read_for(loaded.card, data) if loaded else read_and_tell(data, "detect")
+    dataset = read_for(loaded.card, data, split) if loaded else read_and_tell(data, "detect", split)
     samples = dataset.split(split)
     if out is not None:
         require_outside(Path(out), dataset.root)
@@ -91,7 +91,7 @@ def eval(
     confusion = {"labels": [*evaluation.classes, "background"], "matrix": evaluation.confusion.tolist()}
     result = {"task": evaluation.task, "split": split, **evaluation.summary, "confusion": confusion}
     if craters or (craters is None and any("crater" in name.casefold() for name in dataset.classes)):
-        result["craters"] = _one_by_one(evaluation, data)
+        result["craters"] = _one_by_one(evaluation, data, split)
     beside = {}
     if robustness and loaded:
         rows = {"unaltered": evaluation.headline} | scorer.altered(loaded, max_detections)

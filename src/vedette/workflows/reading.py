@@ -20,9 +20,11 @@ def shares_of(settings: Mapping[str, Any]) -> dict[str, float]:
     return {name: settings[name] for name in ("val_share", "test_share") if name in settings}
 
 
-def read_and_tell(data: PathLike, task: str | None = None, **shares: float) -> Dataset:
+def read_and_tell(
+    data: PathLike, task: str | None = None, only: str | None = None, **shares: float
+) -> Dataset:
     """Reads a data set and says what was wrong with it, so that nothing is left out in silence."""
-    dataset = read_dataset(data, task, **shares)
+    dataset = read_dataset(data, task, only=only, **shares)
     if dataset.format == "masks" and dataset.task == "detect":
         say("The set has masks and no boxes, so each connected region gives a box.")
     for problem in dataset.problems[:_SHOWN]:
@@ -32,9 +34,9 @@ def read_and_tell(data: PathLike, task: str | None = None, **shares: float) -> D
     return dataset
 
 
-def read_for(card: Card, data: PathLike) -> Dataset:
+def read_for(card: Card, data: PathLike, only: str | None = None) -> Dataset:
     """The labels to score a model on, split as they were for its training."""
-    dataset = read_and_tell(data, card.task, **shares_of(card.trained_on.get("settings", {})))
+    dataset = read_and_tell(data, card.task, only, **shares_of(card.trained_on.get("settings", {})))
     # Binary masks do not name their class, so it is whichever a binary segmenter finds.
     if (
         card.task == "segment"

@@ -149,7 +149,7 @@ def survey(
     """
     if (levels is not None and levels < 1) or not 0 <= (shadow or 0) < 255:
         raise VedetteError("--levels runs from 1 up, and --shadow from 0 to 254.")
-    folder, work = Path(out), Path(out) / ".work"
+    folder, work = Path(out), files.for_gdal(Path(out)) / ".work"
     if not (folder / "survey.json").exists() and any(folder.glob("[!.]*")):
         raise VedetteError(f"{folder} already holds something. Choose a new or empty folder as --out.")
     with open_raster(Path(raster)) as source, placed(model, engine, None, cluster) as loaded:

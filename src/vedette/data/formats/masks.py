@@ -110,7 +110,9 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
         if (image := pairs[file]) is None:
             folder.report(file, "has no image, or is a second mask for it")
             continue
-        listed = by_image.get(image) or [split for split, stems in by_stem.items() if image.stem in stems]
+        listed = by_image.get(image) or [
+            split for split, stems in by_stem.items() if image.stem.strip() in stems
+        ]
         if not listed and (by_image or "train" in by_stem) and not folder.split_of(image):
             folder.report(image, "is in none of the listed splits; left out")
             continue

@@ -9,6 +9,7 @@ from lxml import etree
 
 from vedette.core.documents import LARGEST_LABELS, read_bytes
 from vedette.core.letterbox import Size
+from vedette.core.text import legible
 from vedette.data.dataset import Dataset
 from vedette.data.description import listed_stems
 from vedette.data.folder import Box, Entry, Folder, Labels, class_name
@@ -53,7 +54,8 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
                     continue
                 paired.add(image)
             width, height = (round(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height"))
-            given: list[str | None] = [split for split, stems in splits.items() if file.stem in stems]
+            own = file.stem.strip(), image.stem
+            given: list[str | None] = [split for split, stems in splits.items() if stems.intersection(own)]
             if not given and "train" in splits:
                 folder.report(file, "is in none of the lists in ImageSets; left out")
                 continue
@@ -65,7 +67,7 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
 
 def _add(parent: etree._Element, **children: object) -> None:
     for tag, value in children.items():
-        etree.SubElement(parent, tag).text = str(value)
+        etree.SubElement(parent, tag).text = legible(value)
 
 
 def annotation(
