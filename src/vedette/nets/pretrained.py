@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
 from vedette.core.errors import VedetteError
 from vedette.core.files import atomic
@@ -39,6 +39,8 @@ class Pretrained:
             return Path(cached)
         say(f"Fetching the starting weights {self.repository} from huggingface.co, once.")
         try:
+            # The download alone would try for half a minute before it admits that there is no network.
+            get_hf_file_metadata(hf_hub_url(self.repository, _FILE), token=False)
             return Path(hf_hub_download(self.repository, _FILE, token=False))
         except Exception as error:  # the hub's and its HTTP client's failures share no base class
             raise VedetteError(
