@@ -20,12 +20,6 @@ from vedette.runtime.timing import race
 _FIRST_CALLS = threading.Lock()
 
 
-def _infer(request: Any, image: np.ndarray) -> np.ndarray:
-    request.get_input_tensor().data[0] = image
-    output: np.ndarray = request.infer(share_outputs=True)[0][0].copy()
-    return output
-
-
 class OnnxEngine:
     name = "openvino"
 
@@ -60,9 +54,17 @@ class OnnxEngine:
             self._compiled[shared] = self._compile(NUM_STREAMS=cores() if shared else 1, **threads)
         return self._compiled[shared].create_infer_request()
 
+    def _infer(self, request: Any, image: np.ndarray) -> np.ndarray:
+        """A request writes straight into the result and does not keep it alive, so only this may run one."""
+        request.get_input_tensor().data[0] = image
+        output = np.empty(self.shapes[1], np.float32)
+        request.set_output_tensor(openvino.Tensor(output, shared_memory=True))
+        request.infer(share_outputs=True)
+        return output.squeeze(0)
+
     def profile(self, image: np.ndarray) -> dict[str, float]:
         request = self._compile(NUM_STREAMS=1, PERF_COUNT=True).create_infer_request()
-        race({"": partial(_infer, request, image)}, 2, 30)  # its counters keep the mean
+        race({"": partial(self._infer, request, image)}, 2, 30)  # its counters keep the mean
         return {step.node_name: step.real_time.total_seconds() for step in request.profiling_info}
 
     def run(self, image: np.ndarray, shared: bool = False) -> np.ndarray:
@@ -71,8 +73,8 @@ class OnnxEngine:
         except Empty:
             with _FIRST_CALLS:
                 request = self._new_request(shared)
-                output = _infer(request, image)
+                output = self._infer(request, image)
         else:
-            output = _infer(request, image)
+            output = self._infer(request, image)
         self._idle[shared].put(request)
         return output
