@@ -3,6 +3,8 @@
 They use Click directly: Typer's import of pydantic would be a sixth of a cold `predict`.
 """
 
+import atexit
+import gc
 import json
 import signal
 import sys
@@ -299,4 +301,5 @@ def main() -> None:
     # OpenVINO imports its model converter if it can. No command uses it, and it takes longer than the rest.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    atexit.register(gc.freeze)  # or the last garbage collection, after torch, takes a second
     commands(prog_name="vedette")
