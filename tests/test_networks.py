@@ -163,3 +163,9 @@ def test_parameter_counts_are_the_papers(name, classes, parameters):
     with torch.device("meta"):
         net = build(new_card(name, ("class",) * classes, SIZE))
     assert sum(weight.numel() for weight in net.parameters()) == parameters
+
+
+@pytest.mark.parametrize("name", ["yolov5s", "a-yolov5s-se", "a-yolov5s"])
+def test_the_backbones_of_a_table_start_from_random_weights_of_one_scale(name):
+    for weight in build(new_card(name, ("a",), (64, 64))).backbone.parameters():
+        assert weight.ndim < 4 or weight.abs().max() <= 1.001 * weight[0].numel() ** -0.5

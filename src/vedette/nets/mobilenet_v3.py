@@ -33,6 +33,10 @@ class MobileNetV3(nn.Module):
     def __init__(self, attention: str, weights: dict[str, Tensor] | None = None) -> None:
         super().__init__()
         whole: Any = timm.create_model("mobilenetv3_small_100")
+        # Like the neck's. timm's own random weights are up to six times larger, so SGD barely moves them.
+        for layer in whole.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.reset_parameters()
         load_into(whole, weights)
         for stage, stride in zip(whole.blocks, _STAGE_STRIDES, strict=False):
             for block in stage:
