@@ -47,6 +47,11 @@ def test_it_goes_on_where_it_stopped_and_reports_the_spread(blobs, tmp_path, mon
     (line,) = csv.DictReader((folder / "table.csv").read_text("utf-8-sig").splitlines())
     assert float(line["f1_spread"]) == row["scores"]["f1"]["spread"]
 
+    shutil.rmtree(folder / "p32-unet/seed-0")  # another seed's model is timed in its place
+    with monkeypatch.context() as patch:
+        patch.setattr(comparing, "race", lambda jobs: dict.fromkeys(jobs, 123.0))
+        assert vedette.compare(blobs, models="p32-unet", seeds=2, **options)["rows"][0]["milliseconds"] == 123
+
     shutil.rmtree(folder / "p32-unet")  # the ledger alone is enough
     show.comparison(vedette.compare(blobs, models="p32-unet", seeds=2, **options))
     assert "±" in capsys.readouterr().out and not (folder / "p32-unet").exists()

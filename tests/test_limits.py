@@ -17,6 +17,7 @@ from sets import FORMATS, put
 import vedette
 from vedette import VedetteError
 from vedette.core.card import KEY
+from vedette.core.documents import read_yaml
 from vedette.data import duplicates
 from vedette.data.read import read_dataset
 from vedette.nets.store import read_tensors, write_tensors
@@ -78,15 +79,23 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n
     ("content", "cause"),
     [
         (LAUGHS + "train: *a12", "aliases"),
+        (LAUGHS.replace("x, x", "") + "train: *a12", "aliases"),
         ("names: " + "[" * 10**5, "nests"),
+        ("names: &a [b, *a]", "nests"),
+        (f"a: &a {'[' * 15}{']' * 15}\nb: {'[' * 5}*a{']' * 5}", "nests"),
         ("#" * 2 * 10**6, "limit of 1 MB"),
     ],
-    ids=["aliases", "nesting", "size"],
+    ids=["aliases", "aliases of nothing", "nesting", "inside itself", "nesting by an alias", "size"],
 )
 def test_yaml_past_its_limits_is_refused(read, content, cause, tmp_path):
     put(sets.yolo(tmp_path) / "data.yaml", content)
     with pytest.raises(VedetteError, match=rf"data\.yaml.*{cause}"):
         read(tmp_path / "data.yaml")
+
+
+def test_yaml_at_its_limit_of_nesting_is_read(tmp_path):
+    put(tmp_path / "a.yaml", f"a: &a {'[' * 15}{']' * 15}\nb: {'[' * 4}*a{']' * 4}\nc: {'[' * 19}x{']' * 19}")
+    assert [key.value for key, _ in read_yaml(tmp_path / "a.yaml").value] == ["a", "b", "c"]
 
 
 def test_near_duplicates_are_found_in_a_set_too_large_to_compare_all_with_all(monkeypatch):

@@ -134,11 +134,17 @@ class Comparison:
         done = {
             row.name: [at for seed in seeds if (at := row.place(seed)) in ledger.runs] for row in self._rows
         }
-        files = {places[0]: Run(ledger.folder / places[0]).onnx for places in done.values() if places}
-        engines = {place: load(file).engine for place, file in files.items() if file.exists()}
+        files = {  # of any one seed whose model is still there
+            name: file
+            for name, places in done.items()
+            for place in places
+            if (file := Run(ledger.folder / place).onnx).exists()
+        }
         picture = np.zeros((*ledger.shape["size"][::-1], 3), np.uint8)
-        for place, ms in race({place: partial(one.run, picture) for place, one in engines.items()}).items():
-            ledger.runs[place]["milliseconds"] = round(ms, 3)
+        timed = race({name: partial(load(file).engine.run, picture) for name, file in files.items()})
+        for name, ms in timed.items():
+            for place in done[name]:
+                ledger.runs[place]["milliseconds"] = round(ms, 3)
         ledger.save()
         rows = [
             summarise(name, self._dataset.task, [ledger.runs[place] for place in places])

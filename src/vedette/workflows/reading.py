@@ -15,7 +15,7 @@ from vedette.data.read import read_dataset
 _SHOWN = 10
 
 
-def shares_of(settings: Mapping[str, Any]) -> dict[str, float]:
+def shares_of(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that say how much is held out of a set with no splits of its own."""
     return {name: settings[name] for name in ("val_share", "test_share") if name in settings}
 
