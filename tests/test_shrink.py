@@ -19,7 +19,7 @@ from vedette.nets.variants import build, new_card
 from vedette.runtime import engines
 from vedette.training.batches import Batches
 from vedette.training.channels import bundles
-from vedette.training.pruning import Pruner
+from vedette.training.pruning import Pruner, _ranked, _steadied
 from vedette.training.settings import Settings
 from vedette.workflows import shrinking
 
@@ -40,6 +40,17 @@ def test_channels_that_a_sum_ties_are_one_bundle_and_a_concatenation_shifts_them
     assert (reader, places.tolist(), others) == ("backbone.c2.2.join.0", list(range(32, 64)), [])
     assert sorted(places[0] for _, places in found["backbone.c5.1.narrow.0"].readers) == [0, 256, 512, 768]
     assert not any(name.startswith("outputs.") for name in found)
+
+
+def test_a_channel_costs_its_worth_times_what_those_left_cannot_explain_of_it():
+    random = np.random.default_rng(0)
+    pixels, worth = random.normal(size=(24, 10)) @ random.normal(size=(10, 200)), random.random(24)
+    pixels[3], pixels[5] = 0, pixels[6]
+    left, steady = list(range(24)), _steadied(covariance := np.cov(pixels))
+    for channel, cost in zip(*_ranked(worth, covariance), strict=True):
+        among = steady[np.ix_(left, left)]
+        costs = worth[left] / np.linalg.inv(among).diagonal() / among.diagonal()
+        assert (channel, cost) == (left.pop(costs.argmin()), pytest.approx(costs.min()))
 
 
 def test_only_layers_that_take_time_are_pruned_and_twins_stand_in_for_each_other(blobs, monkeypatch):

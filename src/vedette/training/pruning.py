@@ -76,13 +76,17 @@ def _ranked(worth: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.n
     """Channels from the first to remove to the last, and what each costs once those before it are gone."""
     steady = _steadied(covariance)
     precision, left = np.linalg.inv(steady), np.ones(len(worth), bool)
+    # A Cholesky factor, a row per removal, gives the precision among those left with no update of it all.
+    diagonal, factor = precision.diagonal().copy(), np.zeros_like(precision)
     order, costs = [], []
-    for _ in worth:
-        unexplained = 1 / (precision.diagonal() * steady.diagonal()).clip(min=1)
+    for gone in range(len(worth)):
+        unexplained = 1 / (diagonal * steady.diagonal()).clip(min=1)
         order.append(channel := int(np.where(left, worth * unexplained, np.inf).argmin()))
         costs.append(worth[channel] * unexplained[channel])
         left[channel] = False
-        precision -= np.outer(precision[channel], precision[channel] / precision[channel, channel])
+        row = precision[channel] - factor[:gone, channel] @ factor[:gone]
+        factor[gone] = row / math.sqrt(row[channel])
+        diagonal -= factor[gone] ** 2
     return np.array(order), np.array(costs)
 
 
