@@ -13,6 +13,7 @@ from vedette.core.boxes import iou
 from vedette.data.read import read_dataset
 from vedette.media.video import read_video
 from vedette.runtime import engines
+from vedette.runtime.engines import cache
 
 
 def test_a_lone_model_file_finds_the_objects_in_a_larger_picture(trained, drawn, tmp_path):
@@ -110,9 +111,9 @@ def test_bench_covers_each_engine_precision_and_stage(trained, clip):
 
 
 def test_a_damaged_or_unwritable_cache_changes_nothing(trained, drawn, tmp_path):
-    def answer(cache):
+    def answer(folder):
         return cli(
-            "predict", trained, drawn / "0000.jpg", "--json", env=os.environ | {"XDG_CACHE_HOME": str(cache)}
+            "predict", trained, drawn / "0000.jpg", "--json", env=os.environ | {"XDG_CACHE_HOME": str(folder)}
         ).stdout
 
     expected = answer(tmp_path)
@@ -123,6 +124,16 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(trained, drawn, tmp_path)
         blob.write_bytes(content[: len(content) // 2])
     assert answer(tmp_path) == expected
     assert answer(drawn / "0000.jpg") == expected
+
+
+def test_a_full_cache_loses_its_oldest_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr(cache, "_MOST_BYTES", 25)
+    folder = cache.cache_folder("engine")
+    for name, written in {"a": 3, "b": 1, "c": 4, "d": 2}.items():
+        (folder / name).write_bytes(bytes(10))
+        os.utime(folder / name, (written, written))
+    assert sorted(file.name for file in cache.cache_folder("engine").iterdir()) == ["a", "c"]
 
 
 def test_drawing_leaves_the_callers_array_alone(trained, drawn, tmp_path):
