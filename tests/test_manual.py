@@ -14,6 +14,11 @@ from click.testing import CliRunner
 from vedette.cli.main import commands
 from vedette.exporting import steering
 from vedette.longwall import stories
+from vedette.metrics.comparison import summarise
+from vedette.metrics.tables import comparison_tables
+from vedette.nets.variants import variant
+from vedette.workflows.ledger import Ledger
+from vedette.workflows.recipes import RECIPES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
@@ -87,6 +92,22 @@ def test_every_command_and_option_is_in_the_manual_and_every_option_there_is_rea
         assert f"`{name}`" in PAGES[ROOT / "docs/reference.md"] and all(word in manual for word in options)
         for line in re.findall(rf"^ *vedette {name} ([^#\n]*)", manual, re.MULTILINE):
             assert set(re.findall(r"--[a-z-]+", line)) <= options, line
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_papers_table_has_every_row_as_it_was_recorded(recipe):
+    runs, task = Ledger(ROOT / "benchmarks/tables" / recipe).runs, variant(RECIPES[recipe].model).task
+    rows = [
+        summarise(row.name, task, [runs[at] for seed in range(9) if (at := row.place(seed)) in runs])
+        for row in RECIPES[recipe].rows
+    ]
+    header, *lines = comparison_tables({"task": task, "rows": rows})["Accuracy, size and speed"]
+    table = PAGES[ROOT / f"docs/papers/{recipe}.md"].split("\n| Row ")[1].split("\n\n")[0]
+    names, _, *printed = (re.split(r" *\| *", line.strip("| ")) for line in f"Row {table}".splitlines())
+    shared = [name for name in names if name in header]
+    assert len(shared) > 5
+    for recorded, shown in zip(lines, printed, strict=True):
+        assert [shown[names.index(name)] for name in shared] == [recorded[header.index(n)] for n in shared]
 
 
 def test_every_link_leads_somewhere():
