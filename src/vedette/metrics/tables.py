@@ -84,7 +84,7 @@ def comparison_terms(result: Mapping[str, Any]) -> str:
     spread = (
         f"Each is a mean ± standard deviation over up to {max(seeds)} seeds."
         if max(seeds) > 1
-        else "With one seed, a difference of a point or two may be chance."
+        else "With one seed, a difference of several points may be chance; --seeds measures that."
     )
     return (
         "Scores are on {images} {split} images of {data}, at {size[0]}x{size[1]}. {} "
