@@ -15,6 +15,7 @@ HERE = Path(__file__).resolve().parent
 PEERS = Path(os.environ.get("PEERS_ENV", HERE / ".peers"))
 PEER_PACKAGES = [
     "ultralytics==8.4.190",
+    "torch==2.14.1",  # Ultralytics' OpenVINO export calls torch.jit.trace
     "openvino",
     "nncf",
     "onnx",

@@ -168,7 +168,7 @@ class Camera(threading.Thread):
             av.open(self.address, "w", "rtsp", {"rtsp_transport": "tcp"}) as out,
         ):
             stream, start = out.add_stream_from_template(source.streams.video[0]), time.monotonic()
-            tick = 1 / Fraction(source.streams.video[0].average_rate)
+            tick = Fraction(1) / source.streams.video[0].average_rate
             endless = (packet for _ in itertools.count() for packet in loops[self.showing])
             for index, (content, key) in enumerate(endless):
                 if self._ended.wait(start + index * tick - time.monotonic()):

@@ -95,8 +95,8 @@ def test_the_demo_works_with_only_json_on_stdout_and_no_network(trained, tmp_pat
         WATCHED,
         "network.log",
         "demo",
-        "--minutes",
-        "0.3",
+        "--epochs",
+        "6",
         "--seconds",
         "10",
         "--json",
@@ -139,7 +139,7 @@ def test_the_manuals_python_example_runs(tiny, clip, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("url", "expected"),
     [
-        ("file:///srv/vedette", "git+file://localhost/srv/vedette@abc"),
+        ("file:///srv/vedette", "git+file:///srv/vedette@abc"),
         ("https://me:secret@git.example/vedette", "git+https://git.example/vedette@abc"),
     ],
 )

@@ -92,3 +92,17 @@ def test_a_survey_names_a_path_that_gdal_cannot_open(tmp_path):
         with pytest.raises(VedetteError, match="not UTF-8"):
             vedette.survey("craters", tmp_path / raster, out=tmp_path / out)
         assert not (tmp_path / out).exists()
+
+
+def test_a_picture_named_by_dots_is_a_picture(trained, drawn, tmp_path):
+    (result,) = vedette.predict(
+        trained, shutil.copy(drawn / "0000.jpg", tmp_path / "..jpg"), out=tmp_path / "out"
+    )
+    assert result.rate is None and (tmp_path / "out/unnamed.jpg").is_file()
+
+
+@pytest.mark.parametrize("verb", [vedette.load, vedette.check, lambda path: vedette.predict("ships", path)])
+def test_a_path_that_cannot_be_looked_at_is_not_called_missing(verb, tmp_path):
+    (loop := tmp_path / "loop").symlink_to(loop)  # fails even for root, unlike a folder without permissions
+    with pytest.raises(OSError, match="Too many levels"):
+        verb(loop)

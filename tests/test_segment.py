@@ -43,7 +43,7 @@ def test_pixel_scores_are_those_of_the_masks(confidence):
     outputs = random.normal(-1, 2, (3, 2, 64, 64)) + 2 * (truths[:, None] == np.array([1, 2])[:, None, None])
     found = [decode.decode(one.astype(np.float32), CARD, (64, 64), confidence or 0.5) for one in outputs]
     result = evaluate_pixels(
-        [None] * 3, map(tally, found, truths), found.__getitem__, CARD.classes, confidence
+        [None] * 3, map(tally, found, truths, strict=True), found.__getitem__, CARD.classes, confidence
     )
 
     masks, counted = np.stack([result.found(index).mask for index in range(3)]), truths != 255

@@ -89,6 +89,7 @@ def commands() -> None:
 @commands.command()
 @out("A new folder; by default under runs/.")
 @option("--minutes", default=1.5, help="Time to train for.")
+@option("--epochs", type=int, help="Passes over the data, in place of --minutes.")
 @option("--seconds", default=40.0, help="Length of the clip to watch.")
 @as_json
 def demo(as_json: bool, **options: Any) -> None:

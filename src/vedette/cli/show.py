@@ -172,7 +172,7 @@ def scores(result: dict[str, Any]) -> None:
     )
 
 
-def predictions(results: Iterator["Result"], as_json: bool, out: str | None) -> None:
+def predictions(results: Iterator[Result], as_json: bool, out: str | None) -> None:
     """JSON is a line per picture; text is a line per image or video."""
     for source, group in groupby(results, lambda result: result.source):
         first = next(group)

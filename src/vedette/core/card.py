@@ -63,7 +63,7 @@ class Card:
         return json.dumps({"format": FORMAT, **asdict(self)})
 
     @classmethod
-    def loads(cls, text: str | None, file: object) -> "Card":
+    def loads(cls, text: str | None, file: object) -> Card:
         """Reads a card; `file` is what to call its file in an error."""
         if text is None:
             raise VedetteError(f"{file} is not a Vedette model: it has no card.")

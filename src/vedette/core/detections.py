@@ -20,7 +20,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, keep: Any) -> "Detections":
+    def __getitem__(self, keep: Any) -> Detections:
         """Selects by a mask, a slice, an index or a list of them: `found[found.scores > 0.8]`."""
         rows = np.atleast_1d(np.arange(len(self))[keep])
         return Detections(self.xyxy[rows], self.scores[rows], self.class_ids[rows], self.classes)

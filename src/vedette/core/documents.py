@@ -99,6 +99,6 @@ def read_yaml(path: Path) -> yaml.Node | None:
             f"{path}, line {line}: this is not valid YAML. Indent with spaces, check the brackets, and put "
             "single quotes round values that hold ${...}, #, a backslash, or a colon and a space."
         ) from None
-    except (yaml.YAMLError, ValueError, OverflowError):
+    except yaml.YAMLError, ValueError, OverflowError:
         raise Unreadable(path, "holds characters that YAML does not allow") from None
     return tree

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -31,6 +31,19 @@ def walk(root: Path) -> list[Path]:
 
     visit(root, frozenset())
     return found
+
+
+def exists(path: Path) -> bool:
+    """Like `Path.exists`, but a path that may not be looked at raises PermissionError."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return bool(path.stat())
+    return False
+
+
+def split_name(path: Path) -> tuple[str, str]:
+    """The stem and the suffix. Unlike pathlib, it also finds the suffix of a name such as `..jpg`."""
+    stem, dot, ending = path.name.rpartition(".")
+    return (stem, dot + ending) if dot else (ending, "")
 
 
 @contextmanager

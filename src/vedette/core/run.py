@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike
+from vedette.core.files import PathLike, exists
 from vedette.core.stored import store, stored
 
 _NOTES, _NOTES_FORMAT = "run.json", 1
@@ -37,7 +37,7 @@ class Run:
         return self.folder / "model.float.onnx"
 
     @property
-    def teacher(self) -> "Run":
+    def teacher(self) -> Run:
         """Where a recipe trains this run's teacher."""
         return Run(self.folder / "teacher")
 
@@ -68,7 +68,7 @@ def locate(model: PathLike) -> Path:
 def find_weights(model: PathLike) -> Path:
     """The trainable weights of a run folder, or the weights file itself."""
     path = Run(place).weights if (place := locate(model)).is_dir() else place
-    if not path.is_file():
+    if not exists(path):
         raise VedetteError(f"{path} does not exist. Give a folder that `vedette train` wrote.")
     if path.suffix != ".safetensors":
         raise VedetteError(

@@ -18,7 +18,7 @@ def store(file: Path, version: int, **fields: Any) -> None:
 def stored(file: Path, version: int, cure: str) -> Iterator[dict[str, Any]]:
     """Yields the fields, or none if there is no file. One that the block misses or cannot use is damage."""
     try:
-        fields = json.loads(file.read_bytes()) if file.is_file() else {"format": version}
+        fields = json.loads(file.read_bytes()) if files.exists(file) else {"format": version}
         if fields.pop("format") > version:
             raise VedetteError(f"{file} is from a newer Vedette. Upgrade this one.")
         yield fields

@@ -4,18 +4,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 def cores() -> int:
     """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def overlap(work: Callable[[T], U], items: Iterable[T], workers: int, ahead: int = 4) -> Iterator[U]:
+def overlap[T, U](work: Callable[[T], U], items: Iterable[T], workers: int, ahead: int = 4) -> Iterator[U]:
     """Like `map`, in order, with `work` done on threads while the caller's thread fetches more items.
 
     At most `workers + ahead` items are held, so memory is bounded. If fetching fails, what was already

@@ -33,7 +33,7 @@ class Mask:
     pixels: np.ndarray  # (256,) how many have each value
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Mask":
+    def of(cls, values: np.ndarray) -> Mask:
         return cls(encode_mask(values), histogram(values))
 
     def read(self) -> np.ndarray:
@@ -87,7 +87,7 @@ class Dataset:
             raise VedetteError(f"{self.root} has no {name!r} images. It has: {sizes}.")
         return self.splits[name]
 
-    def renumbered(self, classes: tuple[str, ...]) -> "Dataset":
+    def renumbered(self, classes: tuple[str, ...]) -> Dataset:
         """The same data under another order of classes, which must include all of its own."""
         ids = np.array([classes.index(name) for name in self.classes], int)
         if (ids == np.arange(len(ids))).all():
@@ -104,7 +104,7 @@ class Dataset:
         splits = {split: list(map(renumber, samples)) for split, samples in self.splits.items()}
         return replace(self, classes=classes, splits=splits)
 
-    def joined(self, others: Sequence["Dataset"]) -> "Dataset":
+    def joined(self, others: Sequence[Dataset]) -> Dataset:
         """With the other sets' pictures added to `train`. A few are repeated, lest the many drown them."""
         classes = tuple(dict.fromkeys(name for one in (self, *others) for name in one.classes))
         whole = self.renumbered(classes)

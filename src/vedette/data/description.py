@@ -82,7 +82,7 @@ def listed_splits(folder: Folder, description: Description) -> dict[Path, list[s
             continue
         for written in map(str, value if isinstance(value, list) else [value]):
             if (place := _locate(folder, written, bases)) is None:
-                if split != "test" and os.path.exists(file.parent / written):  # noqa: PTH110 (never raises)
+                if split != "test" and (file.parent / written).exists():
                     raise VedetteError(
                         f"{file}: `{key}` lies outside {folder.root}. Give a folder that holds both."
                     )

@@ -169,7 +169,7 @@ class Folder:
 
     def existing(self, path: Path) -> Path | None:
         """A folder or a list, in whatever letter case it has here."""
-        return path if os.path.exists(path) else self._spellings.get(str(path).casefold())  # noqa: PTH110
+        return path if path.exists() else self._spellings.get(str(path).casefold())
 
     def relative(self, file: Path) -> str:
         return Path(os.path.relpath(file, self.root)).as_posix()
@@ -232,7 +232,7 @@ class Folder:
         split = split_named(near.stem) or self.split_of(near)
 
         def closeness(image: Path) -> tuple[int, bool, bool, bool]:
-            agree = map(str.__eq__, self._folders(image)[::-1], written.parts[-2::-1])
+            agree = map(str.__eq__, self._folders(image)[::-1], written.parts[-2::-1], strict=False)
             return (
                 sum(takewhile(bool, agree)),
                 image.parent == near.parent,

@@ -10,7 +10,7 @@ import numpy as np
 
 from vedette.core import boxes
 from vedette.core.errors import Unreadable, VedetteError
-from vedette.core.files import PathLike
+from vedette.core.files import PathLike, exists
 from vedette.core.masks import MOST_CLASSES, regions
 from vedette.core.progress import progress
 from vedette.core.threads import cores, overlap
@@ -151,7 +151,7 @@ def _needed(entries: list[Entry], split: str | None) -> list[Entry]:
 def dataset_root(data: PathLike) -> Path:
     """The folder of a data set that is given as that folder, as a data.yaml or as a COCO file."""
     path = Path(os.path.abspath(data))  # noqa: PTH100 (resolving links would rename the user's files)
-    if not path.exists():
+    if not exists(path):
         raise VedetteError(f"{data} does not exist.")
     if path.is_dir():
         return path

@@ -46,7 +46,7 @@ class Look:
     lamp: float
 
     @classmethod
-    def random(cls, random: np.random.Generator) -> "Look":
+    def random(cls, random: np.random.Generator) -> Look:
         grain = sum(
             cv2.resize(random.normal(0, 9, (HEIGHT // n, WIDTH // n // 2)), (WIDTH, HEIGHT))
             for n in (3, 8, 22)

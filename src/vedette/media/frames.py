@@ -41,7 +41,7 @@ def _colour_matrix(full_range: bool, colorspace: int, color_range: int) -> np.nd
 
 
 def _pixels(plane: av.video.plane.VideoPlane) -> np.ndarray:
-    return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]  # type: ignore[call-overload, unused-ignore]
+    return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
 
 
 @dataclass(frozen=True)

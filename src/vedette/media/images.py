@@ -24,7 +24,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    return files.split_name(path)[1].lower() in IMAGE_SUFFIXES
 
 
 def value_range(sample: np.ndarray) -> tuple[float, float]:

@@ -23,7 +23,7 @@ class Planes:
     colorspace: int = BT601
 
     @classmethod
-    def from_rgb(cls, image: np.ndarray) -> "Planes":
+    def from_rgb(cls, image: np.ndarray) -> Planes:
         return cls(cv2.cvtColor(_even(image), cv2.COLOR_RGB2YUV_I420))
 
     @property

@@ -18,7 +18,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from vedette.core.errors import Unreadable, VedetteError
-from vedette.core.files import for_gdal
+from vedette.core.files import exists, for_gdal
 from vedette.core.letterbox import Size
 from vedette.media.body import Body, Plane
 from vedette.media.images import as_rgb, stretched, value_range
@@ -136,7 +136,7 @@ def gdal() -> Iterator[None]:
 
 @contextmanager
 def open_raster(path: Path) -> Iterator[Raster]:
-    if not path.is_file():
+    if not (exists(path) and path.is_file()):
         raise VedetteError(f"{path} is not a file.")
     with gdal():
         try:

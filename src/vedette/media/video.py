@@ -38,9 +38,7 @@ class _Reader:
     def open(self, threads: int) -> av.VideoStream:
         try:
             # With `file` alone allowed, a playlist that poses as a video cannot reach the network.
-            container = av.open(
-                f"file:{self._path}", options={"protocol_whitelist": "file"}, metadata_errors="replace"
-            )
+            container = av.open(f"file:{self._path}", options={"protocol_whitelist": "file"})
         except av.FFmpegError as error:
             raise VedetteError(
                 f"{self._path} is not an image or a video, or is damaged ({error.strerror})."
@@ -63,7 +61,7 @@ class _Reader:
         except av.FFmpegError as error:
             self.damage = error.strerror
 
-    def decode(self, stream: av.VideoStream, packets: Iterable[av.Packet]) -> Generator[Decoded, None, None]:
+    def decode(self, stream: av.VideoStream, packets: Iterable[av.Packet]) -> Generator[Decoded]:
         """Decodes to the last picture, and leaves the decoder ready to start again."""
         for packet in chain(packets, [None]):
             try:
@@ -76,7 +74,7 @@ class _Reader:
 
     def decode_stretches(
         self, stream: av.VideoStream, frame: Size, workers: int
-    ) -> Generator[Decoded | Shrunk, None, None]:
+    ) -> Generator[Decoded | Shrunk]:
         """A decoder per core, each on its own stretch of the file.
 
         FFmpeg's threads share each picture between cores, which costs a quarter more. From the first stretch
@@ -119,7 +117,8 @@ def read_video(path: Path, fit_only: Size | None = None, threads: int | None = N
     with ExitStack() as files:
         reader = _Reader(path, fit_only, files)
         stream = reader.open(threads)
-        rate = stream.guessed_rate or stream.average_rate or Fraction(25)
+        stated = stream.guessed_rate or stream.average_rate
+        rate = Fraction(stated.numerator, stated.denominator) if stated else Fraction(25)
         pictures = (
             reader.decode_stretches(stream, fit_only, threads)
             if fit_only and threads > 1

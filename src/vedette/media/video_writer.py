@@ -35,7 +35,7 @@ def write_video(path: Path, rate: Fraction, threads: int = 4) -> Iterator[Callab
             if last < 0:
                 stream.width, stream.height = picture.size
                 stream.codec_context.colorspace = picture.colorspace
-            frame = av.VideoFrame.from_numpy_buffer(picture.pixels, "yuv420p")  # type: ignore[arg-type, unused-ignore]
+            frame = av.VideoFrame.from_numpy_buffer(picture.pixels, "yuv420p")
             frame.pts = last = max(last + 1, round(time / _TICK))
             frame.time_base = _TICK
             container.mux(stream.encode(frame))

@@ -63,7 +63,7 @@ def evaluate_pixels(
         slips.append([matrices[:, 1:].sum(axis=(1, 2)) - right, matrices[..., 1:].sum(axis=(1, 2)) - right])
     confusions = _confusions(table)
     scores, labelled = _class_scores(confusions), confusions[0, 1:].sum(axis=1)
-    weights = (labelled > 0) / max(np.count_nonzero(labelled), 1)
+    weights = (labelled > 0) / max(int(np.count_nonzero(labelled)), 1)
     f1_curve = scores["f1"] @ weights
     threshold = working_threshold(f1_curve) if confidence is None else confidence
     at = _nearest(threshold)

@@ -35,7 +35,7 @@ class ScoutSeg(Network):
         """`widths` are those of the top-down path at strides 4, 8, 16 and 32."""
         super().__init__()
         self.backbone = MobileNetV4(blocks, weights)
-        self.laterals = nn.ModuleList(map(conv, self.backbone.channels, widths))
+        self.laterals = nn.ModuleList(map(conv, self.backbone.channels, widths, strict=True))
         self.nodes = nn.ModuleList(
             conv(width, finer, 3) for width, finer in zip(widths, [widths[0], *widths], strict=False)
         )

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from hashlib import sha256
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client, KilledWorker
 
@@ -17,14 +17,13 @@ from vedette.core.errors import VedetteError
 from vedette.runtime.engines import Engine, open_engine
 from vedette.runtime.model import Model
 
-T = TypeVar("T")
 _VERSION = metadata.version("vedette")
 _PATIENCE = 15  # seconds to wait for the scheduler, and for a first worker
 _opened: dict[str, Engine] = {}  # on a worker: the last model that it was sent
 _opening = threading.Lock()
 
 
-def _on_worker(
+def _on_worker[T](
     content: bytes, name: str, engine: str, version: str, job: Callable[..., T], *arguments: Any
 ) -> T:
     if version != _VERSION:
@@ -49,7 +48,7 @@ class _Remote(Model):
         self._content = client.submit(bytes, content, key=self._name)
         self.workers = 2 * sum(client.nthreads().values())  # half of the jobs travel while the others run
 
-    def delegate(self, job: Callable[..., T], *arguments: Any) -> T:
+    def delegate[T](self, job: Callable[..., T], *arguments: Any) -> T:
         model = self._content, self._name, self.engine.name, _VERSION
         try:
             result: T = self._client.submit(_on_worker, *model, job, *arguments, pure=False).result()

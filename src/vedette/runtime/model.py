@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from vedette.core.threads import cores, overlap
 from vedette.runtime import tiles
 from vedette.runtime.engines import Engine
 from vedette.runtime.sources import Item, Source, Still, expand, is_still, pictures
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +48,11 @@ class Result:
         return {**place, "detections": self.detections.to_json(), **pixels}
 
 
-def _whole(model: "Model", pixels: np.ndarray, size: Size, confidence: float, shared: bool) -> Found:
+def _whole(model: Model, pixels: np.ndarray, size: Size, confidence: float, shared: bool) -> Found:
     return decode(model.engine.run(pad(pixels, model.card.size), shared), model.card, size, confidence)
 
 
-def _by_tiles(model: "Model", pixels: np.ndarray, confidence: float, shared: bool) -> Found:
+def _by_tiles(model: Model, pixels: np.ndarray, confidence: float, shared: bool) -> Found:
     return tiles.look(partial(model.engine.run, shared=shared), model.card, pixels, confidence)
 
 
@@ -65,7 +63,7 @@ class Model:
         self.tiled = self.card.tiled if tile is None else tile
         self.workers = cores()  # how many calls of `delegate` keep the machines busy
 
-    def tiling(self, tile: bool | None) -> "Model":
+    def tiling(self, tile: bool | None) -> Model:
         """The same model with tiling on or off; None leaves it as it is."""
         if tile is None:
             return self
@@ -73,7 +71,7 @@ class Model:
         other.tiled = tile
         return other
 
-    def delegate(self, job: Callable[..., T], *arguments: Any) -> T:
+    def delegate[T](self, job: Callable[..., T], *arguments: Any) -> T:
         """Calls `job(model, *arguments)` where this model runs, which may be on another machine."""
         return job(self, *arguments)
 

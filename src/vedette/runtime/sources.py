@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike, walk
+from vedette.core.files import PathLike, exists, walk
 from vedette.core.letterbox import Size, fitted, resize, size_of
 from vedette.media.images import as_rgb, is_image, read_image
 
@@ -100,7 +100,7 @@ def expand(sources: Iterable[Source]) -> list[Path | np.ndarray]:
             if not inside:
                 raise VedetteError(f"{path} holds no images or videos.")
             found += inside
-        elif path.is_file():
+        elif exists(path) and path.is_file():
             found.append(path)
         else:
             raise VedetteError(f"{source} does not exist.")

@@ -1,6 +1,5 @@
 """`--area`: the polygon to survey."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,7 +16,7 @@ Inside = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from pixel coordinate
 
 
 def _shapes(written: str) -> tuple[np.ndarray, pyproj.CRS | None]:
-    if os.path.isfile(written):  # noqa: PTH113 (pathlib raises for a name that is too long)
+    if Path(written).is_file():
         if Path(written).suffix.lower() not in (".wkt", ".txt"):
             return read_layer(Path(written))[:2]
         written = read_text(Path(written))

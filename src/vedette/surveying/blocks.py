@@ -125,7 +125,7 @@ class Outcome:
         files.write(file, content.getvalue())
 
     @classmethod
-    def load(cls, file: Path, classes: tuple[str, ...]) -> "Outcome":
+    def load(cls, file: Path, classes: tuple[str, ...]) -> Outcome:
         with np.load(file) as stored:
             return cls(
                 Detections(stored["xyxy"], stored["scores"], stored["ids"], classes), stored["png"].tobytes()

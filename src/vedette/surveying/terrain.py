@@ -60,7 +60,7 @@ class Terrain:
         files.write(file, content.getvalue())
 
     @classmethod
-    def load(cls, file: Path) -> "Terrain":
+    def load(cls, file: Path) -> Terrain:
         with np.load(file) as stored:
             return cls(**{name: value if value.ndim else value.item() for name, value in stored.items()})
 

@@ -44,7 +44,7 @@ class Batch:
         """The pictures, boxes and classes of what is to be found."""
         return tuple(column[~self.ignored] for column in (self.image_ids, self.xyxy, self.class_ids))
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: torch.device) -> Batch:
         return Batch(*(tensor.to(device) for tensor in vars(self).values() if tensor is not None))
 
 

@@ -3,14 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
 
 from vedette.core.errors import VedetteError
-
-T = TypeVar("T")
 
 
 def size() -> int:
@@ -37,7 +34,7 @@ def joined() -> Iterator[None]:
         distributed.destroy_process_group()
 
 
-def agreed(value: T) -> T:
+def agreed[T](value: T) -> T:
     """The leader's value, once it has come this far."""
     values = [value]
     if size() > 1:

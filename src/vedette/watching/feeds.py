@@ -75,9 +75,7 @@ class LiveFeed:
 
     def _drain(self) -> None:
         kind, waits = "v4l2" if self._source.device else None, (max(self._patience, 10), self._patience)
-        with av.open(
-            self._source.live, format=kind, options=self._options, timeout=waits, metadata_errors="replace"
-        ) as source:
+        with av.open(self._source.live, format=kind, options=self._options, timeout=waits) as source:
             stream = source.streams.video[0]
             decoder, started, self._pictured = _decoder(stream), False, time.monotonic()
             for packet in source.demux():

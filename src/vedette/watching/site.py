@@ -118,7 +118,7 @@ class Rule(Section):
         return "normal" if self.normal else "present" if self.present else "crossing"
 
     @model_validator(mode="after")
-    def _one_kind(self) -> "Rule":
+    def _one_kind(self) -> Rule:
         alarm = {"zone", "point", "reasons", "reason", "after", "clear_after", "latch"}
         keys = {
             "normal": {"labels", *alarm},
@@ -147,7 +147,7 @@ class Position(Section):
     scale: float = 1.0
 
     @model_validator(mode="after")
-    def _one_source(self) -> "Position":
+    def _one_source(self) -> Position:
         if (self.mqtt is None) == (self.modbus is None):
             raise ValueError("give either an `mqtt` topic or a `modbus` register")
         return self
@@ -185,7 +185,7 @@ class Modbus(Light):
     heartbeat_coil: Address | None = None
 
     @model_validator(mode="after")
-    def _two_coils(self) -> "Modbus":
+    def _two_coils(self) -> Modbus:
         if self.coil is not None and self.coil == self.heartbeat_coil:
             raise ValueError("`coil` and `heartbeat_coil` must differ")
         return self
@@ -209,7 +209,7 @@ class Mqtt(Section):
     key: File | None = None
 
     @model_validator(mode="after")
-    def _whole(self) -> "Mqtt":
+    def _whole(self) -> Mqtt:
         if (self.password and not self.username) or (self.key and not self.certificate):
             raise ValueError("a `password` needs a `username`, and a `key` a `certificate`")
         return self
@@ -260,7 +260,7 @@ class Web(Section):
     key: File | None = None
 
     @model_validator(mode="after")
-    def _guarded(self) -> "Web":
+    def _guarded(self) -> Web:
         if not (self.token or is_loopback(self.host)):
             raise ValueError(f"listening on {self.host} needs a `token`, since others could reach the page")
         return self

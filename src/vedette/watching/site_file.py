@@ -97,7 +97,7 @@ class SiteFile:
         if marked and scheme.lower() in _SCHEMES:
             return Source(live=f"{scheme.lower()}://{rest}")
         file = beside(self.folder, written)
-        if not os.path.exists(file) or file.is_dir():  # noqa: PTH110 (pathlib raises for too long a name)
+        if not file.exists() or file.is_dir():
             shown = "It" if re.search(r"[:@=]", written) else file
             raise self.error(
                 place, f"{shown} is not a video file, a device or an rtsp:// or http:// address."

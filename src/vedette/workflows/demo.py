@@ -36,11 +36,13 @@ def demo(
     *,
     out: PathLike | None = None,
     minutes: float = 1.5,
+    epochs: int | None = None,
     seconds: float = 40,
     linger: Callable[[dict[str, Any]], object] | None = None,
 ) -> dict[str, Any]:
     """Draws a labelled set, trains on it, and watches a clip of `seconds` that the model has not seen.
 
+    `epochs` replaces `minutes`, and gives the same model however fast the machine is.
     The page is served while the clip plays, and then for as long as `linger` takes, which gets the result.
     """
     if not 1 <= seconds <= 3600:
@@ -53,7 +55,9 @@ def demo(
     draw_set(data, _PICTURES)
     incidents = draw_clip(clip, seconds, seed=1)
     # The way that a plate slants tells its state, so pictures must not be mirrored.
-    trained = train(data, minutes=minutes, set={"flip": 0}, out=folder / "run")
+    trained = train(
+        data, minutes=None if epochs else minutes, epochs=epochs, set={"flip": 0}, out=folder / "run"
+    )
     files.write(site, simulated_site("run", clip.name, realtime=True))
 
     events: list[Event] = []

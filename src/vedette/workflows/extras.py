@@ -7,7 +7,6 @@ from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from vedette.core.errors import VedetteError
 
@@ -25,10 +24,8 @@ def _requirement(extra: str) -> str:
         address = url._replace(
             netloc=url.netloc if url.scheme == "ssh" else url.netloc.rpartition("@")[2]
         ).geturl()
-        # Older releases of pip take a named requirement for a path unless its URL has a host.
-        address = f"file://localhost{url.path}" if url.scheme == "file" else address
         return f"vedette[{extra}] @ {vcs['vcs']}+{address}@{vcs['commit_id']}"
-    if url.scheme == "file" and (path := Path(url2pathname(url.path))).exists():
+    if url.scheme == "file" and (path := Path.from_uri(url.geturl())).exists():
         return f"{path}[{extra}]"
     return f".[{extra}]"
 

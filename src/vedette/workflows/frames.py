@@ -45,10 +45,11 @@ def frames(
     except ValueError as error:
         raise VedetteError(f"--every {every} will not do: {error}.") from error
     source, folder = Path(video), Path(out)
-    if not source.is_file():
+    if not (files.exists(source) and source.is_file()):
         raise VedetteError(f"{video} is not a video file.")
     # Several videos may share a folder, but labels that someone has since corrected must not be replaced.
-    stem = files.claim(source.stem, {file.stem.rpartition("-")[0].casefold() for file in folder.rglob("*")})
+    taken = {file.stem.rpartition("-")[0].casefold() for file in folder.rglob("*")}
+    stem = files.claim(files.split_name(source)[0], taken)
     loaded = load(model) if model else None
     kept: deque[np.ndarray] = deque(maxlen=_REMEMBERED)
     due, written, dropped = 0.0, 0, 0

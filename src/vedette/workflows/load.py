@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike
+from vedette.core.files import PathLike, exists
 from vedette.core.run import READY, Run, locate
 from vedette.runtime import engines
 from vedette.runtime.model import Model
@@ -17,7 +17,7 @@ def model_file(model: PathLike, engine: str = "auto") -> Path:
     path = locate(model)
     if path.is_file():
         return path
-    if not path.is_dir():
+    if not exists(path):
         raise VedetteError(
             f"{model} does not exist. Give a run folder, a model.onnx, or one of: {', '.join(READY)}."
         )

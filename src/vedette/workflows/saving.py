@@ -77,15 +77,15 @@ def saving(
                 copies = out if result.mask is None else out / _OVERLAYS
                 if result.frame == 0:
                     video.close()
-                    source = Path(result.source)
-                    stem = files.claim(source.stem, taken)
+                    stem, ending = files.split_name(Path(result.source))
+                    stem = files.claim(stem, taken)
                     if features:
                         write_image(out / _FEATURES / f"{stem}.jpg", features(result.picture.rgb()))
                 if result.mask is not None:
                     name = f"{stem}.png" if result.rate is None else f"{stem}/{result.frame:06d}.png"
                     _write_mask(out / name, result.mask)
                 if result.rate is None:
-                    suffix = source.suffix if source.suffix.lower() in (".jpg", ".jpeg") else ".png"
+                    suffix = ending if ending.lower() in (".jpg", ".jpeg") else ".png"
                     write_image(copies / f"{stem}{suffix}", _drawn(result))
                 else:
                     if result.frame == 0:

@@ -42,9 +42,7 @@ def running(site: PathLike, listener: Callable[[Event], None]) -> Iterator[tuple
             yield watcher, address
 
 
-def events(
-    site: PathLike, stay: bool = False, stop: threading.Event | None = None
-) -> Generator[Event, None, None]:
+def events(site: PathLike, stay: bool = False, stop: threading.Event | None = None) -> Generator[Event]:
     """`watch`, an event at a time. A slow reader holds up no alarm."""
     queue: SimpleQueue[Event] = SimpleQueue()
     with running(site, queue.put) as (watcher, _):

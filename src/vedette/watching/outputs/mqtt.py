@@ -28,7 +28,7 @@ def _position(payload: bytes) -> Any:
     text = payload.decode(errors="replace")
     try:
         json.dumps(value := json.loads(text), allow_nan=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text
     return value
 

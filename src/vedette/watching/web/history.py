@@ -6,7 +6,7 @@ import json
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any
 
@@ -51,7 +51,7 @@ class Review(BaseModel):
 
 def _cell(column: str, value: Any) -> Any:
     if column in ("recorded", "acknowledged") and value:
-        return datetime.fromtimestamp(value, timezone.utc).astimezone().isoformat(timespec="milliseconds")
+        return datetime.fromtimestamp(value, UTC).astimezone().isoformat(timespec="milliseconds")
     return as_cell(json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value)
 
 

@@ -1,4 +1,4 @@
-"""The API of the present: states, pictures, acknowledgements and drawn shapes."""
+"""The API of the present: pictures and drawn shapes."""
 
 import uuid
 from functools import lru_cache
@@ -20,28 +20,6 @@ class Drawing(BaseModel):
     points: list[tuple[float, float]] | None
 
 
-def _described(camera: CameraWatch) -> dict[str, Any]:
-    """Field by field, so that a camera's address can never slip in."""
-    rules = [
-        {
-            "name": name,
-            "kind": rule.kind,
-            "points": rule.zone or rule.crossing or [],
-            "directions": rule.directions,
-            "drawn": rule != camera.settings.rules[name],
-        }
-        for name, rule in camera.judge.rules.items()
-    ]
-    classes = camera.slot.model.card.classes
-    return {
-        "name": camera.name,
-        "state": camera.state,
-        "frames": camera.frames,
-        "classes": classes,
-        "rules": rules,
-    }
-
-
 def live_routes(watcher: Watcher) -> APIRouter:
     api = APIRouter(prefix="/api")
 
@@ -61,32 +39,9 @@ def live_routes(watcher: Watcher) -> APIRouter:
         moment = latest(camera)
         return moment.to_json() | {"image": data_url("jpeg", encode_image(moment.preview(), quality=75))}
 
-    @api.get("/state")
-    def state() -> dict[str, Any]:
-        alarms = [
-            {key: alarm.start[key] for key in ("id", "camera", "rule", "kind", "reason", "recorded")}
-            | {"cleared": alarm.cleared, "acknowledged": alarm.acknowledged}
-            for alarm in watcher.board.alarms()
-        ]
-        cameras = list(map(_described, watcher.cameras.values()))
-        return {
-            "name": watcher.site.name,
-            "cameras": cameras,
-            "alarms": alarms,
-            "problems": watcher.problems(),
-            "seq": watcher.store.seq,
-        }
-
     @api.get("/frame")
     def frame(camera: str) -> dict[str, Any]:
         return encoded(camera, named(camera).frames)
-
-    @api.post("/alarms/{name}/acknowledge")
-    def acknowledge(name: str) -> None:
-        cameras = [alarm.start["camera"] for alarm in watcher.board.alarms() if alarm.start["id"] == name]
-        if not cameras:
-            raise HTTPException(404, "That alarm has ended.")
-        named(cameras[0]).acknowledge(name)
 
     @api.post("/captures")
     def capture(camera: str) -> dict[str, Any]:

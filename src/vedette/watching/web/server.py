@@ -21,6 +21,7 @@ from vedette.watching.web.guard import Guard
 from vedette.watching.web.history import history_routes
 from vedette.watching.web.live import live_routes
 from vedette.watching.web.metrics import Metrics
+from vedette.watching.web.status import status_routes
 
 _STATIC = Path(__file__).with_name("static")
 _USUAL_PORT = 8340
@@ -38,6 +39,7 @@ def _app(watcher: Watcher) -> FastAPI:
     app.middleware("http")(guard)
     for kind in (VedetteError, OSError, OverflowError, RequestValidationError):
         app.add_exception_handler(kind, _refused)
+    app.include_router(status_routes(watcher))
     app.include_router(live_routes(watcher))
     app.include_router(history_routes(watcher))
     app.mount("/static", StaticFiles(directory=_STATIC))
@@ -51,14 +53,6 @@ def _app(watcher: Watcher) -> FastAPI:
         secure = request.url.scheme == "https"
         response.set_cookie(
             guard.cookie_name, guard.cookie, 400 * 86400, httponly=True, samesite="strict", secure=secure
-        )
-
-    @app.get("/health")
-    def health() -> Response:
-        problems = watcher.problems()
-        states = {name: camera.state for name, camera in watcher.cameras.items()}
-        return JSONResponse(
-            {"ok": not problems, "problems": problems, "cameras": states}, 503 if problems else 200
         )
 
     @app.get("/metrics")
