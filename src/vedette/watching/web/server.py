@@ -62,11 +62,12 @@ def _app(watcher: Watcher) -> FastAPI:
     return app
 
 
-def _listen(settings: Web) -> socket.socket:
+def _listen(settings: Web, preferred: int | None) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    if settings.port is None:
-        with suppress(OSError):  # another watcher has it, so any free port will do
-            return socket.create_server((settings.host, _USUAL_PORT), family=family)
+    if not settings.port:
+        for port in filter(None, (preferred, _USUAL_PORT if settings.port is None else None)):
+            with suppress(OSError):  # another program has it, so any free port will do
+                return socket.create_server((settings.host, port), family=family)
     try:
         return socket.create_server((settings.host, settings.port or 0), family=family)
     except OSError as error:
@@ -74,8 +75,8 @@ def _listen(settings: Web) -> socket.socket:
 
 
 @contextmanager
-def serving(watcher: Watcher) -> Iterator[str]:
-    """Yields the page's address."""
+def serving(watcher: Watcher, port: int | None = None) -> Iterator[str]:
+    """Serves the page and yields its address. `port` is tried first if the site file names none, or 0."""
     settings = watcher.site.web
     config = uvicorn.Config(
         _app(watcher),
@@ -95,7 +96,7 @@ def serving(watcher: Watcher) -> Iterator[str]:
         raise VedetteError(
             f"web: `certificate` and `key` must be a matching pair of PEM files ({error})."
         ) from error
-    with _listen(settings) as listener:
+    with _listen(settings, port) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(config)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
