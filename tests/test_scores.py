@@ -9,6 +9,10 @@ from pycocotools.cocoeval import COCOeval
 
 import vedette
 from vedette import VedetteError
+from vedette.core.detections import Detections
+from vedette.data.dataset import Sample
+from vedette.metrics.detection import evaluate
+from vedette.metrics.pixels import evaluate_pixels
 
 
 def reference(truth, results):
@@ -138,3 +142,23 @@ def test_names_stay_text_in_the_report(tmp_path):
     vedette.eval(data=root, predictions=results, out=tmp_path / "out")
     page = (tmp_path / "out/eval.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;$\\x$货" in page
+
+
+def test_a_class_with_no_labels_has_null_scores_and_a_card_keeps_each_recall(tmp_path):
+    truth = np.array([[0, 1, 1, 1, 1]], np.uint8)
+    sample = Sample(
+        tmp_path, (5, 1), np.array([[1.0, 0, 5, 1]]), np.zeros(1, int), np.zeros(1, bool), np.ones(1), truth
+    )
+    classes = ("ship", "buoy")
+    boxes = evaluate(
+        [sample], [Detections(sample.xyxy.repeat(2, 0), np.ones(2), np.arange(2), classes)], classes
+    )
+    table = np.zeros((3, 3, 100), int)  # true value, found value, score
+    table[0, 2, -1], table[1, 1, -1], table[1, 1, 0] = 1, 3, 1
+    pixels = evaluate_pixels([sample], [table], None, classes, 0.5)
+    for scores, labels, recall in ((boxes, 1, 1), (pixels, 4, 0.75)):
+        assert {scores.summary["classes"]["buoy"][key] for key in ("precision", "recall", "f1")} == {None}
+        assert scores.headline["classes"] == {
+            "ship": {"labels": labels, "recall": recall},
+            "buoy": {"labels": 0, "recall": None},
+        }

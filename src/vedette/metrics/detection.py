@@ -9,7 +9,7 @@ import numpy as np
 from vedette.core.boxes import to_xywh
 from vedette.core.detections import Detections
 from vedette.data.dataset import Sample
-from vedette.metrics.evaluation import THRESHOLDS, Evaluation, rates, rounded, working_threshold
+from vedette.metrics.evaluation import THRESHOLDS, Evaluation, class_scores, rates, rounded, working_threshold
 
 SIZES = ("small", "medium", "large")  # under 32x32, under 96x96 and over, in the picture's own pixels
 _ALL = 10**6
@@ -103,7 +103,10 @@ def evaluate(
             name: {
                 "boxes": int(labelled[index]),
                 **_average_precision(precision[:, :, index, 0]),
-                **rounded(rates(right[class_id == index].sum(), (class_id == index).sum(), labelled[index])),
+                **class_scores(
+                    rates(right[class_id == index].sum(), (class_id == index).sum(), labelled[index]),
+                    labelled[index],
+                ),
                 "sizes": by_size(precision[:, :, index]),
             }
             for index, name in enumerate(classes)

@@ -25,7 +25,13 @@ class Evaluation:
 
     @property
     def headline(self) -> dict[str, Any]:
-        return {key: value for key, value in self.summary.items() if not isinstance(value, dict)}
+        """What a model card keeps: the overall scores, and each class's count of labels and its recall."""
+        unit = "pixels" if self.task == "segment" else "boxes"
+        overall = {key: value for key, value in self.summary.items() if not isinstance(value, dict)}
+        rows = self.summary["classes"].items()
+        return overall | {
+            "classes": {name: {"labels": row[unit], "recall": row["recall"]} for name, row in rows}
+        }
 
 
 def rates(right: Any, found: Any, labelled: Any) -> dict[str, Any]:
@@ -39,6 +45,11 @@ def rates(right: Any, found: Any, labelled: Any) -> dict[str, Any]:
 
 def rounded(scores: dict[str, Any]) -> dict[str, float]:
     return {name: round(float(score), 6) for name, score in scores.items()}
+
+
+def class_scores(scores: dict[str, Any], labelled: int) -> dict[str, float | None]:
+    """A class with no labels has not been measured, so its scores are None and not 0."""
+    return {**rounded(scores)} if labelled else dict.fromkeys(scores)
 
 
 def working_threshold(f1_curve: np.ndarray) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from vedette.core.coding import logit, sigmoid
 from vedette.core.masks import Segmentation
 from vedette.data.dataset import Sample
-from vedette.metrics.evaluation import THRESHOLDS, Evaluation, rates, rounded, working_threshold
+from vedette.metrics.evaluation import THRESHOLDS, Evaluation, class_scores, rates, rounded, working_threshold
 
 _STEPS = len(THRESHOLDS) + 1
 
@@ -38,7 +38,7 @@ def _confusions(table: np.ndarray) -> np.ndarray:
     return passing
 
 
-def _class_scores(confusions: np.ndarray) -> dict[str, np.ndarray]:
+def _rates_by_class(confusions: np.ndarray) -> dict[str, np.ndarray]:
     """Each (thresholds, classes), without the background."""
     right, found, labelled = (
         counts[:, 1:]
@@ -62,7 +62,7 @@ def evaluate_pixels(
         right = matrices.diagonal(0, 1, 2)[:, 1:].sum(axis=1)
         slips.append([matrices[:, 1:].sum(axis=(1, 2)) - right, matrices[..., 1:].sum(axis=(1, 2)) - right])
     confusions = _confusions(table)
-    scores, labelled = _class_scores(confusions), confusions[0, 1:].sum(axis=1)
+    scores, labelled = _rates_by_class(confusions), confusions[0, 1:].sum(axis=1)
     weights = (labelled > 0) / max(int(np.count_nonzero(labelled)), 1)
     f1_curve = scores["f1"] @ weights
     threshold = working_threshold(f1_curve) if confidence is None else confidence
@@ -77,7 +77,7 @@ def evaluate_pixels(
         "classes": {
             name: {
                 "pixels": int(labelled[index]),
-                **rounded({key: one[at, index] for key, one in scores.items()}),
+                **class_scores({key: one[at, index] for key, one in scores.items()}, labelled[index]),
             }
             for index, name in enumerate(classes)
         },
