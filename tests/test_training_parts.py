@@ -13,13 +13,17 @@ from vedette.data.dataset import Sample
 from vedette.data.read import read_dataset
 from vedette.exporting.choose import fastest_as_good
 from vedette.media.images import read_image
+from vedette.nets.store import write_tensors
 from vedette.nets.variants import build, new_card
 from vedette.training.augment import random_view
 from vedette.training.batches import Batches
+from vedette.training.checkpoint import Standing, read_checkpoint, write_checkpoint
 from vedette.training.learner import Learner
 from vedette.training.muon import orthogonalise
+from vedette.training.schedule import Schedule
 from vedette.training.settings import Settings, parse_settings
 from vedette.training.shape import fit_to_data, input_size
+from vedette.training.teacher import Teacher
 
 
 def sample(size, box):
@@ -153,6 +157,42 @@ def test_a_non_finite_step_changes_nothing(poisoned, tiny, monkeypatch):
         )
     assert learner.step(bad, 1, 0.01) is None
     assert all(torch.equal(value, learner.state()[name]) for name, value in before.items())
+
+
+@pytest.mark.parametrize("optimiser", ["muon", "adam", "sgd"])
+def test_a_restored_learner_goes_on_bit_for_bit(optimiser, tiny, tmp_path):
+    dataset = read_dataset(tiny)
+    asked = Settings(size=(64, 64), batch=2, optimiser=optimiser, device="cpu")
+    options = fit_to_data(asked, dataset.samples, "detect", 1e-5)
+    card = new_card("scout-n", dataset.classes, options.size)
+    unbroken, resumed = (Learner(build(card), card, options) for _ in range(2))
+    batches = Batches(dataset.samples, card, options)
+    unbroken.step(batches(0), 0, 0.01)
+    write_checkpoint(tmp_path / "last", unbroken, Standing())
+    resumed.restore(read_checkpoint(tmp_path / "last")[0])
+    for learner in (unbroken, resumed):
+        assert learner.step(batches(1), 1, 0.01)
+    torch.testing.assert_close(resumed.state(), unbroken.state(), rtol=0, atol=0)
+
+
+def test_the_validation_at_ctrl_c_does_not_hasten_a_plateaus_fall():
+    options = Settings(epochs=100, schedule="plateau", best_by="f1", warmup=0)
+
+    def rate(epochs):
+        history = [{"epoch": epoch, "scores": {"f1": 0.5}} for epoch in epochs]
+        return Schedule(options, 10, Standing(step=200, done=0.2, history=history), 0.0).lr
+
+    assert rate([*range(1, 21), 20.5]) == options.lr == pytest.approx(10 * rate(range(1, 22)))
+
+
+def test_a_teacher_that_was_left_on_another_device_serves_a_second_student(tmp_path):
+    card = new_card("scout-n", ("a",), (64, 64))
+    write_tensors(tmp_path / "teacher", build(card).state_dict(), card)
+    teacher = Teacher(tmp_path / "teacher")
+    teacher.net.to("meta")
+    devices = []
+    teacher.net.backbone.register_forward_pre_hook(lambda _, inputs: devices.append(inputs[0].device.type))
+    assert teacher.adapters(build(card)) and devices == ["meta"]
 
 
 @pytest.mark.parametrize(

@@ -121,3 +121,8 @@ class Learner:
             optimiser.load_state_dict(
                 optimiser.state_dict() | {"state": {i: s for i, s in states.items() if s}}
             )
+            # Files hold contiguous tensors, and fused Adam pairs moments with weights by place in memory.
+            for weight, state in optimiser.state.items():
+                for key, value in state.items():
+                    if value.shape == weight.shape:
+                        state[key] = torch.empty_like(weight).copy_(value)

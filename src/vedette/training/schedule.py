@@ -39,7 +39,7 @@ class Schedule:
         """How often `_PATIENCE` validations in a row have brought no better score."""
         best, waited, falls = -math.inf, 0, 0
         for row in self._standing.history:
-            if "scores" in row:
+            if "scores" in row and row["epoch"] % 1 == 0:  # Ctrl-C adds a validation within an epoch
                 score = row["scores"][self._settings.best_by] or 0.0
                 best, waited = (score, 0) if score > best else (best, waited + 1)
                 falls += waited > 0 and waited % _PATIENCE == 0

@@ -20,7 +20,7 @@ _IMITATED = ("N2", "N3", "N4", "N5")  # finer maps would cost more than the stud
 def _imitated(net: Network) -> dict[str, int]:
     """The channels of each map that a network has."""
     with torch.no_grad():
-        features = net.eval().features(blank())
+        features = net.eval().features(blank().to(next(net.parameters()).device))
     return {name: features[name].shape[1] for name in _IMITATED if name in features}
 
 
