@@ -49,6 +49,7 @@ class Decoded:
     """A video picture, still in the decoder's own colours."""
 
     raw: av.VideoFrame
+    damaged: bool = False  # it, or a picture that it is predicted from, is known to be corrupt or lost
 
     @property
     def stamp(self) -> float | None:
@@ -104,6 +105,7 @@ class Shrunk:
     pixels: np.ndarray
     size: Size  # of the original, as displayed
     stamp: float | None
+    damaged: bool = False
 
     def fit(self, frame: Size) -> np.ndarray:
         return self.pixels
