@@ -15,6 +15,7 @@ from vedette.core.errors import VedetteError
 from vedette.core.letterbox import Size
 from vedette.core.threads import cores, overlap
 from vedette.media import h264
+from vedette.media.damage import Decoder
 from vedette.media.frames import Decoded, Shrunk
 
 _STRETCH_BYTES = 48_000_000  # of shrunken pictures that one decoder may hold
@@ -44,9 +45,9 @@ class _Reader:
                 f"{self._path} is not an image or a video, or is damaged ({error.strerror})."
             ) from error
         stream = self._files.enter_context(container).streams.best("video")
-        if not isinstance(stream, av.VideoStream) or stream.codec_context is None or stream.name == "ansi":
+        if not isinstance(stream, av.VideoStream) or stream.codec_context is None or stream.codec_context.name == "ansi":
             raise VedetteError(f"{self._path} holds no video.")
-        stream.thread_type, stream.thread_count = "AUTO", threads
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
         if self._fit_only and h264.deblocking_is_wasted(stream, self._fit_only):
             stream.codec_context.options = {"skip_loop_filter": "all"}
         return stream
@@ -63,14 +64,14 @@ class _Reader:
 
     def decode(self, stream: av.VideoStream, packets: Iterable[av.Packet]) -> Generator[Decoded]:
         """Decodes to the last picture, and leaves the decoder ready to start again."""
+        decoder = Decoder(stream.codec_context)
         for packet in chain(packets, [None]):
-            try:
-                for raw in stream.codec_context.decode(packet):
-                    raw.time_base = stream.time_base  # the last pictures come with no packet to tell it
-                    yield Decoded(raw)
-            except av.FFmpegError as error:
-                self.damage = error.strerror
-        stream.codec_context.flush_buffers()
+            pictures = decoder.decode(packet)
+            self.damage = decoder.error or self.damage
+            for picture in pictures:
+                picture.raw.time_base = stream.time_base  # the last pictures come with no packet to tell it
+                yield picture
+        decoder.reset()
 
     def decode_stretches(
         self, stream: av.VideoStream, frame: Size, workers: int
@@ -99,7 +100,8 @@ class _Reader:
                 decoder = idle.get_nowait()
             except Empty:
                 decoder = self.open(threads=1)
-            shrunk = [Shrunk(one.fit(frame), one.size, one.stamp) for one in self.decode(decoder, stretch)]
+            pictures = self.decode(decoder, stretch)
+            shrunk = [Shrunk(one.fit(frame), one.size, one.stamp, one.damaged) for one in pictures]
             idle.put(decoder)
             return shrunk
 
