@@ -1,5 +1,6 @@
 """Site files, and their mistakes."""
 
+import random
 import re
 from pathlib import Path
 
@@ -103,6 +104,15 @@ def test_words_that_yaml_would_change_keep_their_spelling_and_rules_can_be_share
         ),
         ("storage:", "web: {host: 0.0.0.0}\nstorage:", "needs a `token`"),
         ("storage:", "web: {token: s3cret}\nstorage:", "16 characters"),
+        ("centre.example", "centre.example, password:s3cret", r"line 14, at outputs.mqtt.\*+: .* a space"),
+        ("centre.example", "centre.example, password: my,s3cret", "quotes round a value that holds a comma"),
+        ("centre.example", "centre.example, password: my,s3cret: x", "line 14, .* Unknown key. Choose from"),
+        ("centre.example", "centre.example, colour: red", "mqtt.colour: Unknown key 'colour'"),
+        ("centre.example", "mqtt://me:s3cret@centre.example", "mqtt.host: Give a host's name"),
+        ("centre.example", "centre.example, certificate: quay.mp4, key: s3cret", "key: It does not exist"),
+        ("  quay:", "  rtsp://me:s3cret@camera.example:\n  quay:", r"line 7, at cameras.\*+.source"),
+        ("CAMERA_PASSWORD", "s3cret", "line 4, .* variable that it names is not set"),
+        ("[plates]", "['${CAMERA_PASSWORD}']", r"Unknown alarm rule '\*+'"),
         ("model: runs/plates", "format: 2", "newer Vedette"),
         ("model: runs/plates", "", "at cameras.face-1: Give a `model`"),
         ("model: runs/plates", "model: &a [*a]", "nests over 20 deep"),
@@ -114,6 +124,54 @@ def test_a_mistake_is_named_with_its_place_and_without_any_password(read, old, n
     with pytest.raises(VedetteError, match=message) as caught:
         read(SITE.replace(old, new))
     assert "s3cret" not in str(caught.value)
+
+
+SECRETS = """\
+model: runs/plates
+cameras:
+  a: {model: runs/a, source: rtsp://admin:<>@camera.example/a, rules: {r: {present: [ship]}}}
+  b:
+    rules:
+      r:
+        present: ship
+    source: http://camera.example/b?key=<>
+    options: {user_agent: me, headers: <>}
+outputs:
+  mqtt: {host: centre.example, username: me, ca: quay.mp4, password: <>, tls: true}
+  webhook:
+    ca: quay.mp4
+    url: https://centre.example/<>
+    headers:
+      Authorization: Bearer <>
+  command: {rules: [r], on: [siren, --key, <>], off: [siren]}
+web:
+  host: 0.0.0.0
+  token: <>
+"""
+
+
+def test_no_typo_makes_an_error_show_a_secret(read):
+    choose, messages = random.Random(0), set()
+    read(SECRETS.replace("<>", "zqxjzqxjzqxjzqxj"))
+    for _ in range(1000):
+        text = SECRETS
+        while "<>" in text:
+            mark = choose.choice(
+                [",", ", ", ": ", ",zqxj: ", "}", "]", " ", "@", "#", "/", "${zqxj}", *[""] * 90]
+            )
+            text = text.replace("<>", f"zqxjzqxj{mark}ZqxjZqxj", 1)
+        for _ in range(choose.randint(1, 3)):
+            spot = choose.choice(list(re.finditer(r": |, |\n *|[^\w<>]", text)))
+            typo = choose.choice(["", " ", ":", ",", "=", "\n", "'", "{", spot[0].strip(), spot[0] + "  "])
+            text = text[: spot.start()] + typo + text[spot.end() :]
+        try:
+            file = read(text)
+            for name in file.sources:
+                file.require_labels(name, ["ship"])
+        except VedetteError as error:
+            assert "zqxj" not in str(error).lower(), text
+            messages.add(str(error))
+    assert len(messages) > 30
 
 
 def test_a_label_that_the_model_lacks_is_refused_before_anything_is_stored(trained, clip, tmp_path):

@@ -14,10 +14,12 @@ from pydantic import ValidationError
 from vedette.core.documents import read_yaml
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.run import READY
+from vedette.watching.redaction import HIDDEN, KEYS, Redactor, is_bare, is_secret
 from vedette.watching.site import FAULTS, Camera, Site, beside
 
 Place = tuple[str | int, ...]
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
+_NO_VALUE = "A key has no value. Put a space after each colon, and quotes round a value that holds a comma."
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,16 @@ class Source:
         return f"Source({self.file or 'live'})"
 
 
+def _named(file: Path) -> str:
+    """For a message. What does not end like a file's name may be a key or an address with a token in it."""
+    return str(file) if re.fullmatch(r"\.[A-Za-z]\w{1,3}", file.suffix) else "It"
+
+
 class SiteFile:
     def __init__(self, path: Path) -> None:
         self.path, self.folder = path, path.absolute().parent
         self._lines: dict[Place, int] = {}
+        self._redactor = Redactor()
         try:
             self.site = Site.model_validate(self._plain(read_yaml(path), ()), context={"folder": self.folder})
         except ValidationError as error:
@@ -47,12 +55,15 @@ class SiteFile:
     def error(self, place: Sequence[str | int], message: object) -> VedetteError:
         lines = (self._lines.get(tuple(place[:length])) for length in range(len(place), 0, -1))
         where = f"{self.path}, line {next(filter(None, lines), 1)}"
-        return VedetteError(f"{where}{', at ' * bool(place)}{'.'.join(map(str, place))}: {message}")
+        keys, text = ".".join(map(self._redactor.key, place)), self._redactor.message(str(message))
+        return VedetteError(f"{where}{', at ' * bool(place)}{keys}: {text}")
 
     def _explained(self, fault: Any) -> VedetteError:
         place, message = fault["loc"], fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "unknown":
-            return self.error((*place, fault["ctx"]["key"]), message)
+            if self._redactor.key(key := fault["ctx"]["key"]) == HIDDEN:
+                message = message.replace(f" {key.lower()!r}.", ".", 1)
+            return self.error((*place, key), message)
         if fault["type"] == "model_type":
             message = "keys and their values are needed here"
         return self.error(place, f"{message[0].upper()}{message[1:]}.")
@@ -60,7 +71,11 @@ class SiteFile:
     def _expanded(self, text: str, place: Place) -> str:
         def value(match: re.Match[str]) -> str:
             if (found := os.environ.get(match[1])) is None:
-                raise self.error(place, f"The environment variable {match[1]} is not set.")
+                # In a secret, other text between ${ and } may be the secret itself.
+                is_name = re.fullmatch(r"[A-Z][A-Z_]*(_[A-Z\d_]*)?\d?", match[1]) or not is_secret(place)
+                name = match[1] if is_name else "that it names"
+                raise self.error(place, f"The environment variable {name} is not set.")
+            self._redactor.note_variable(match[1], found)
             # Between :// and @, a password's own @, / or # would end it early.
             credential = re.search(r"://[^/]*$", text[: match.start()]) and re.match(
                 r"[^/]*@", text[match.end() :]
@@ -76,13 +91,18 @@ class SiteFile:
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, (*place, index)) for index, item in enumerate(node.value)]
         if not isinstance(node, yaml.MappingNode):
-            return self._expanded(node.value, place)
+            text = self._expanded(node.value, place)
+            self._redactor.note_value(text, over_lines=node.end_mark.line > node.start_mark.line)
+            return text
+        self._redactor.note_keys(node, place)
         inherited, own = dict[str, Any](), {}
         for key, value in node.value:
             name = key.value if isinstance(key, yaml.ScalarNode) else "?"
             self._lines[(*place, name)] = self._lines[(*place, name.lower())] = key.start_mark.line + 1
             if name in own:
                 raise self.error((*place, name), "This key is given twice.")
+            if node.flow_style and is_bare(value) and name.lower() not in KEYS:
+                raise self.error((*place, name), _NO_VALUE)
             if name == "<<" and isinstance(value, yaml.MappingNode):
                 inherited |= self._plain(value, (*place, name))
             else:
@@ -98,7 +118,7 @@ class SiteFile:
             return Source(live=f"{scheme.lower()}://{rest}")
         file = beside(self.folder, written)
         if not file.exists() or file.is_dir():
-            shown = "It" if re.search(r"[:@=]", written) else file
+            shown = "It" if re.search(r"[:@=]", written) else _named(file)
             raise self.error(
                 place, f"{shown} is not a video file, a device or an rtsp:// or http:// address."
             )
@@ -144,7 +164,10 @@ class SiteFile:
             ("outputs", "webhook"): outputs.webhook,
             ("web",): self.site.web,
         }
+        for place, server in (secured | {("outputs", "modbus"): outputs.modbus}).items():
+            if re.search(r"[\s@/]", getattr(server, "host", "").strip()):  # warnings name the host
+                raise self.error((*place, "host"), "Give a host's name or IP address alone.")
         for place, section in secured.items():
             for key in ("ca", "certificate", "key"):
                 if (file := getattr(section, key, None)) and not file.is_file():
-                    raise self.error((*place, key), f"{file} does not exist.")
+                    raise self.error((*place, key), f"{_named(file)} does not exist.")
