@@ -4,6 +4,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from av.packet import PacketSideData, packet_sidedata_type_from_literal
 from PIL import Image
 from sets import texture
 
@@ -152,3 +153,71 @@ def test_a_video_that_changes_size_is_written_at_its_first(tmp_path):
             add(Planes.from_rgb(np.asarray(texture(0, size))), index / 25)
     first, second = (frame.picture.rgb() for frame in read_video(tmp_path / "out.mp4"))
     assert difference(first, second) < 8
+
+
+def recorded(path, coding="", codec="libx264", lost=(), cut=None, stamps=range(60), size=(160, 96)):
+    """60 frames with a key frame every 20, less the `lost` packets, and with half of the `cut` one."""
+    usual = "keyint=20:min-keyint=20:scenecut=0:bframes=0" + ":log-level=none" * (codec == "libx265")
+    with av.open(path, "w") as container:
+        options = {f"{codec[3:]}-params": f"{usual}:{coding}", "preset": "superfast"}
+        stream = container.add_stream(codec, 25, options, width=size[0], height=size[1])
+        picture, packets = np.asarray(texture(0, size)), []
+        for index, stamp in enumerate(stamps):
+            frame = av.VideoFrame.from_ndarray(np.roll(picture, index**2, axis=1))
+            frame.pts = stamp
+            packets += stream.encode(frame)
+        for index, packet in enumerate([*packets, *stream.encode()]):
+            if index == cut:
+                packet.update(bytes(packet)[: packet.size // 2].ljust(packet.size, b"\0"))
+            if index not in lost:
+                container.mux(packet)
+    return path
+
+
+def damaged(path, *how):
+    return [round(frame.time * 25) for frame in read_video(path, *how) if frame.picture.damaged]
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "expected"),
+    [
+        ("a.mp4", {"lost": [25]}, range(26, 40)),
+        ("a.ts", {"lost": [25]}, range(26, 40)),
+        ("a.mp4", {"lost": [25], "coding": "cqm=jvt:interlaced=1:slices=3"}, range(26, 40)),
+        ("a.mp4", {"lost": [25], "codec": "libx265"}, range(26, 40)),
+        ("a.mp4", {"lost": [39]}, []),
+        ("a.mp4", {"lost": range(23, 39)}, [39]),  # a whole cycle of frame numbers
+        ("a.mp4", {"cut": 25}, range(25, 40)),
+        ("a.mp4", {"lost": [5], "coding": "intra-refresh=1"}, range(6, 40)),
+    ],
+)
+def test_damage_lasts_until_the_picture_is_whole_again(name, fault, expected, tmp_path):
+    path = recorded(tmp_path / name, **fault)
+    assert damaged(path, None, 1) == damaged(path, None, 3) == damaged(path, (96, 96), 2) == list(expected)
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+@pytest.mark.parametrize("coding", ["", "bframes=3:b-adapt=0:b-pyramid=1:open-gop=1"])
+def test_uneven_timestamps_are_no_damage(codec, coding, tmp_path):
+    stamps = np.cumsum([1] * 25 + [5] * 10 + [1, 3, 2, 9, 1] * 5).tolist()
+    assert damaged(recorded(tmp_path / "a.mp4", coding, codec, stamps=stamps)) == []
+
+
+def test_joined_clips_with_a_header_each_are_read_whole(tmp_path):
+    clips = recorded(tmp_path / "a.mp4"), recorded(tmp_path / "b.mp4", "cabac=0:ref=4", size=(192, 128))
+    with av.open(path := tmp_path / "joined.mp4", "w") as out:
+        for index, clip in enumerate(clips):
+            with av.open(clip) as source:
+                stream = out.streams[0] if index else out.add_stream_from_template(source.streams[0])
+                for number, packet in enumerate(packet for packet in source.demux() if packet.size):
+                    if index and not number:
+                        header = source.streams[0].codec_context.extradata
+                        side = PacketSideData(packet_sidedata_type_from_literal("new_extradata"), len(header))
+                        side.update(header)
+                        packet.set_sidedata(side)
+                    packet.pts = packet.dts = packet.pts + index * source.streams[0].duration
+                    packet.stream = stream
+                    out.mux(packet)
+    frames = [frame.picture for frame in read_video(path, (96, 96), threads=2)]
+    assert [one.size for one in frames] == [(160, 96)] * 60 + [(192, 128)] * 60
+    assert not any(one.damaged for one in frames)

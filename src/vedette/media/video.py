@@ -45,7 +45,11 @@ class _Reader:
                 f"{self._path} is not an image or a video, or is damaged ({error.strerror})."
             ) from error
         stream = self._files.enter_context(container).streams.best("video")
-        if not isinstance(stream, av.VideoStream) or stream.codec_context is None or stream.codec_context.name == "ansi":
+        if (
+            not isinstance(stream, av.VideoStream)
+            or stream.codec_context is None
+            or stream.codec_context.name == "ansi"
+        ):
             raise VedetteError(f"{self._path} holds no video.")
         stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
         if self._fit_only and h264.deblocking_is_wasted(stream, self._fit_only):

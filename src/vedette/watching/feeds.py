@@ -106,7 +106,8 @@ class LiveFeed:
         self._frames: deque[tuple[Decoded, float]] = deque()
         self._played: deque[tuple[int | None, int]] = deque(maxlen=_REMEMBERED)
         self._arrival, self._stop = threading.Condition(), threading.Event()
-        self._bytes, self._pictured, self._clock = 0, 0.0, -math.inf
+        self._bytes, self._clock = 0, -math.inf
+        self._pictured = self._intact = 0.0  # when the last picture was read, and the last undamaged one
         self._segmented = self._was_live = False
         self.fault = "no picture"  # why there is none; never the address, which may hold a password
         self.dropped = -math.inf  # when video was last dropped because the reader was behind
@@ -144,30 +145,39 @@ class LiveFeed:
             # FFmpeg makes up 25 frames/s for a format that has no timestamps, such as Motion JPEG.
             stamped = not source.format.flags & av.format.Flags.no_timestamps.value
             playout = Playout(self._clock, paced=playlist, recorded=recorded)
-            decoder, started, self._pictured = _decoder(stream), False, time.monotonic()
+            decoder, started = _decoder(stream), False
+            self._pictured = self._intact = time.monotonic()
             for packet in self._unplayed(source.demux(), stream) if playlist else source.demux():
                 now = time.monotonic()
-                # Timeouts do not notice packets that hold no picture.
-                patience = max(self._patience, 0 if started and not playout.paced else _LONGEST_GOP)
-                if self._stop.is_set() or (now - self._pictured > patience and not self.waiting):
+                if self._stop.is_set() or self._is_futile(now, prompt=started and not playout.paced):
                     return "no picture"
                 if packet.size and packet.stream_index == stream.index and (started or packet.is_keyframe):
                     if not started:
-                        self._pictured, self.fault = now, "no picture"
+                        self._pictured, self._intact, self.fault = now, now, "no picture"
                     self._clock = playout.clock(_stamp(packet) if stamped else None, now)
                     content = _copied(packet) if self._source.device else packet
                     queued = _Packet(content, decoder, self._clock, max(self._clock, now), not started)
                     started = self._offer(queued)
         return _ENDED
 
+    def _is_futile(self, now: float, prompt: bool) -> bool:
+        """Timeouts do not notice packets that hold no picture, or damage that no key frame comes to end."""
+        longest = max(self._patience, _LONGEST_GOP)
+        overdue = now - self._intact > longest or (prompt and now - self._pictured > self._patience)
+        return overdue and not self.waiting
+
     def _unplayed(self, packets: Iterator[av.Packet], stream: av.VideoStream) -> Iterator[av.Packet]:
         """A dead camera's playlist still offers its last segments, which must not pass for live video."""
-        repeated = False
+        played, repeated = list(self._played), False
         for packet in packets:
             if packet.stream_index == stream.index and packet.is_keyframe:
                 fingerprint = packet.pts, zlib.crc32(packet)
-                if not (repeated := fingerprint in self._played):
+                if not (repeated := fingerprint in played):
                     self._played.append(fingerprint)
+                elif fingerprint == played[-1]:
+                    played.clear()
+            # Segments that are made one by one restart MPEG-TS's counter, which FFmpeg takes for a loss.
+            packet.is_corrupt = False
             if not repeated:
                 yield packet
 
@@ -184,7 +194,7 @@ class LiveFeed:
             self._shed(now := time.monotonic())
             if self._bytes > _MOST_BYTES or now - self._packets[0].due > _LONGEST_GOP:
                 self._packets.clear()
-                self._bytes, self.dropped, self._pictured = 0, now, now
+                self._bytes, self.dropped, self._intact = 0, now, now
             self._arrival.notify()
             return bool(self._packets)
 
@@ -232,6 +242,8 @@ class LiveFeed:
         if not self._frames:
             return None
         self._pictured = time.monotonic()
+        if not self._frames[0][0].damaged:
+            self._intact = self._pictured
         return self._frames.popleft()
 
     def newest(self, timeout: float) -> tuple[Decoded, float] | None:

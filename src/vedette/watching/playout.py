@@ -86,7 +86,7 @@ class Playout:
             if span - longest >= _SETTLING:
                 self._recent = recent = deque(list(recent)[-kept:])
                 break
-        if recent[0].skew - delivery.skew > _CATCHING_UP * span:
+        if max(one.skew for one in recent) - delivery.skew > _CATCHING_UP * (span - longest):
             return min(self._offset, delivery.skew)
         return min(one.skew for one in recent)
 
