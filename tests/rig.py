@@ -92,6 +92,7 @@ class Centre:
 
     def __init__(self, port, prepare=lambda client: None):
         self.events, self.arrivals, self.statuses, ready = [], [], [], threading.Event()
+        self.health = {}
         self.client = client = paho.Client(paho.CallbackAPIVersion.VERSION2, "centre", clean_session=False)
         client.on_connect = lambda *_: client.subscribe("vedette/#", qos=1)
         client.on_subscribe, client.on_message = lambda *_: ready.set(), self._receive
@@ -105,6 +106,8 @@ class Centre:
         if message.topic == "vedette/events":
             self.arrivals.append(time.time())
             self.events.append(json.loads(message.payload))
+        elif message.topic == "vedette/health":
+            self.health = json.loads(message.payload)
         else:
             self.statuses.append(message.payload.decode())
 

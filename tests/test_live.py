@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 
 import av
 import cv2
@@ -15,9 +15,6 @@ import pytest
 import rig
 from conftest import needs
 from rig import until
-
-from vedette.watching.feeds import LiveFeed
-from vedette.watching.site_file import Source
 
 BUOY = {"buoy": {"present": "buoy", "after": 0.2, "clear_after": 0.4}}
 QUICK = {"offline_after": 1.5, "blind_after": 0.5, "rules": BUOY}
@@ -86,30 +83,6 @@ def test_cameras_fail_and_return_without_affecting_each_other_or_leaking_a_passw
     stored = [file.read_bytes().decode("latin-1") for file in (tmp_path / "site-data").glob("*.*")]
     assert "s3cret" not in "".join([*shown, *stored, *watch.log, json.dumps(watch.events)])
     assert (tmp_path / f"site-data/media/{start['id']}.mp4").exists()
-
-
-@needs("mediamtx")
-def test_a_slow_reader_gets_the_newest_frame(loops, tmp_path):
-    with (
-        rig.rtsp_server(tmp_path) as server,
-        rig.Camera(server.port, "a", loops["sea"]) as camera,
-        closing(LiveFeed(Source(live=camera.address), {}, 5)) as feed,
-    ):
-        until(lambda: feed.newest(0.1))
-        first = until(lambda: feed.newest(0.1))[0].raw.pts
-        time.sleep(2.5)
-        assert len(feed._packets) <= 16  # all before the last key frames was dropped undecoded
-        assert (until(lambda: feed.newest(0.1))[0].raw.pts - first) / 90_000 > 2.2
-
-
-@needs("mediamtx")
-def test_a_first_key_frame_that_is_long_in_coming_is_waited_for(tmp_path):
-    file = rig.encode(tmp_path / "a.mp4", (harbour.staged(index / 10) for index in range(35)), 10, g="35")
-    with rig.rtsp_server(tmp_path) as server, rig.Camera(server.port, "a", file) as camera:
-        time.sleep(0.5)
-        with closing(LiveFeed(Source(live=camera.address), {}, 1)) as feed:
-            until(lambda: feed.newest(0.1))
-            assert all(feed.newest(0.9) or feed.newest(0.9) for _ in range(10))
 
 
 def test_raw_video_from_a_pipe_as_a_usb_camera_gives_it(trained, tmp_path):

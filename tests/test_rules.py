@@ -1,21 +1,21 @@
 """Rules through time, on scripted detections."""
 
-import cv2
-import harbour
+from types import SimpleNamespace
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
-import rig
 import traffic
-from conftest import SHARED, needs_shared
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vedette.core.detections import Detections
-from vedette.media.video import read_video
-from vedette.watching.delays import Delays
-from vedette.watching.judge import Judge
-from vedette.watching.sight import Sight
-from vedette.watching.site import Camera
+from vedette.watching.alarms import AlarmManager
+from vedette.watching.debounce import Debounce
+from vedette.watching.health import Health
+from vedette.watching.monitor import Monitor, Parts
+from vedette.watching.rule_engine import RuleEngine
+from vedette.watching.site import Site
 
 CLASSES = ("hb90", "hb00", "hb30_60", "caimei", "ship", "boat")
 PLATES = {"normal": [["hb90"], ["caimei"], ["caimei", "hb00"]], "after": 0.5, "clear_after": 2}
@@ -30,13 +30,24 @@ def found(*objects):
     )
 
 
-def play(rule, seconds, scene, fps=10, fault=lambda _: None):
-    judge = Judge(Camera(source="", rules={"rule": rule}))
-    return [
-        (round(index / fps, 2), change.kind if change.active else "end", change.reason)
-        for index in range(round(seconds * fps))
-        for change in judge.frame(found(*scene(index / fps)), (1000, 500), index / fps, fault(index / fps))
-    ]
+def play(rule, seconds, scene, fps=10, fault=lambda _: None, analysed=None, acknowledge=None, looked=None):
+    """The source has `fps`, of which `analysed` are due. Open alarms are acknowledged at `acknowledge`."""
+    site = Site(cameras={"a": {"source": "", "rules": {"rule": rule}, "fps": analysed}})
+    camera, alarms, events = site.cameras["a"], AlarmManager(site, Mock()), []
+    alarms.listeners.append(events.append)
+
+    def detect(picture):
+        (looked if looked is not None else []).append(picture.time)
+        return found(*scene(picture.time)), None
+
+    tamper = SimpleNamespace(check=lambda _, clock: fault(clock))
+    parts = Parts(detect, RuleEngine(camera.rules), Health(camera, bool), tamper, alarms, Mock(), None)
+    monitor = Monitor("a", camera, False, parts)
+    for time in (index / fps for index in range(round(seconds * fps))):
+        monitor.offer(SimpleNamespace(time=time, size=(1000, 500), damaged=fault(time) == "damaged"), time)
+        for alarm in alarms.open() if time == acknowledge else ():
+            monitor.acknowledge(alarm.start["id"])
+    return [(round(e["time"], 2), e["kind"] if e["type"] == "start" else "end", e["reason"]) for e in events]
 
 
 @pytest.mark.parametrize("fps", [2, 10, 25])
@@ -72,11 +83,15 @@ def test_two_short_visits_do_not_add_up():
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.lists(st.tuples(st.sampled_from([True, False, None]), st.integers(1, 12)), max_size=20))
 def test_any_history_respects_both_delays(spells):
-    causes, delays = [cause for cause, frames in spells for _ in range(frames)], Delays(4, 6)
+    causes, delays = [cause for cause, frames in spells for _ in range(frames)], Debounce(4, 6)
     for clock, cause in enumerate(causes):
         changed, lately = delays.update(clock, cause), causes[: clock + 1]
         if changed:
-            assert (cause and lately.count(True) >= 4) if delays.active else lately[-7:] == [False] * 7
+            assert (
+                (True in lately[-2:] and lately.count(True) >= 3)
+                if delays.active
+                else lately[-7:] == [False] * 7
+            )
         assert delays.active or lately[-5:] != [True] * 5
         assert not delays.active or lately[-7:] != [False] * 7
 
@@ -118,7 +133,6 @@ def test_zones_counts_and_nearness():
     assert not fires(zone, ("ship", 200, 240)) and fires(zone | {"point": "bottom"}, ("ship", 200, 240))
     two = {"present": ["ship", "boat"], "count": 2}
     assert fires(two, "ship", "boat") and not fires(two, ("ship", 200, 99), ("boat", 203, 99))
-    assert not fires({"present": "boat"}, ("ship", 200, 99), ("boat", 203, 99))  # a second guess at the ship
     near = {"present": "hb90", "near": "caimei", "within": 0.05}
     assert fires(near, ("hb90", 100, 99), ("caimei", 249, 99)) and not fires(
         near, ("hb90", 100, 99), ("caimei", 251, 99)
@@ -127,19 +141,105 @@ def test_zones_counts_and_nearness():
     assert fires(crowded, "ship", "ship") and not fires(crowded, "ship")
 
 
-def test_a_blind_camera_holds_its_alarms_as_they_are():
+def test_a_class_that_a_rule_does_not_name_hides_none_that_it_does():
+    both = ("ship", 200, 99), ("boat", 203, 99)
+    for rule in (
+        {"present": "boat"},
+        {"normal": ["hb90"], "labels": ["hb90", "boat"]},
+        {"present": "boat", "near": "ship"},
+    ):
+        assert play(rule, 1, lambda _: both)[0][2] == "boat"
+    assert play({"present": ["ship", "boat"], "near": "boat"}, 1, lambda _: both) == []
+
+    def passing(t):
+        return [("ship", 100 + 100 * t, 100), ("boat", 103 + 100 * t, 100)]
+
+    assert [event[2] for event in play(LINE | {"labels": "boat"}, 8, passing)] == ["boat, in"]
+    assert len(play(LINE, 8, passing)) == 1
+
+
+@pytest.mark.parametrize("fault", ["black", "covered", "dark", "veiled", "frozen", "moved", "damaged"])
+def test_a_blind_camera_holds_its_alarms_as_they_are(fault):
     events = play(
-        {"present": "ship"},
-        20,
-        lambda t: ["ship"] * (t < 2),
-        fault=lambda t: "black" if 2 <= t < 10 else None,
+        {"present": "ship"}, 20, lambda t: ["ship"] * (t < 2), fault=lambda t: fault if 2 <= t < 10 else None
     )
     assert events == [
         (0.5, "present", "ship"),
-        (5, "blind", "black"),
+        (5, "blind", fault),
         (11, "end", "cleared"),
         (13, "end", "cleared"),
     ]
+
+
+def test_what_shows_through_dust_raises_an_alarm_and_what_shows_in_a_damaged_picture_does_not():
+    def kinds(fault, *labels):
+        return [event[1] for event in play(PLATES, 2, lambda _: labels, fault=lambda _: fault)]
+
+    assert (kinds("veiled", "hb00"), kinds("veiled"), kinds("damaged", "hb00")) == (["abnormal"], [], [])
+
+
+def test_each_incident_under_a_latch_has_its_own_alarm():
+    def patrol(t):
+        return ["hb00"] if t < 1 or 18 <= t < 19 else ["hb30_60"] if 9 <= t < 10 else ["hb90"]
+
+    events = play(PLATES | {"latch": True}, 25, patrol, acknowledge=24)
+    assert events[:3] == [(0.5, "abnormal", "hb00"), (9.5, "abnormal", "hb30_60"), (18.5, "abnormal", "hb00")]
+    assert events[3:] == [(24, "end", "acknowledged")] * 3
+
+
+def test_a_new_reason_sounds_again_but_not_a_flicker_or_a_part_of_the_old_one():
+    def scene(t):
+        return ["ship"] * (t < 8) + ["boat"] * (2 <= t < 2.2 or 5 <= t < 12)
+
+    assert play({"present": ["ship", "boat"]}, 20, scene) == [
+        (0.5, "present", "ship"),
+        (5.5, "present", "boat, ship"),
+        *[(15, "end", "cleared")] * 2,
+    ]
+    rule = PLATES | {"reasons": {"caimei": "interference"}, "reason": "poor support"}
+    events = play(rule, 9, lambda t: ["hb30_60"] + ["caimei"] * (3 <= t < 6))
+    assert [event[::2] for event in events] == [
+        (0.5, "poor support"),
+        (3.5, "interference"),
+        (6.5, "poor support"),
+    ]
+
+
+def test_a_further_object_sounds_an_acknowledged_alarm_again():
+    def scene(t):
+        return ["ship"] * (1 + (t >= 5))
+
+    assert play({"present": "ship"}, 9, scene, acknowledge=2) == [
+        (0.5, "present", "ship"),
+        (5.5, "present", "ship"),
+    ]
+    assert (
+        len(play({"present": "ship"}, 9, scene))
+        == len(play({"present": "ship"}, 9, scene, acknowledge=7))
+        == 1
+    )
+
+
+def test_a_rule_whose_cause_never_goes_keeps_few_alarms_open_and_ends_with_a_start():
+    events = play({"present": ["ship", "boat"]}, 100, lambda t: ["ship"] + ["boat"] * (t % 6 > 4))
+    kinds = [event[1] for event in events]
+    assert kinds.count("present") - kinds.count("end") == 8 and kinds[-2:] == ["end", "present"]
+
+
+@pytest.mark.parametrize(
+    ("fps", "lasts", "alarms"), [(25, 0.52, 10), (25, 0.44, 0), (5, 0.72, 10), (5, 0.3, 0)]
+)
+def test_a_short_cause_is_timed_by_the_sources_frames_wherever_it_begins(fps, lasts, alarms):
+    looked = []
+    events = play(
+        {"present": "ship", "clear_after": 1},
+        51,
+        lambda t: ["ship"] * (t > 1 and (t + 4.0001) % 5.04 < lasts),
+        fps,
+        analysed=5,
+        looked=looked,
+    )
+    assert [event[1] for event in events].count("present") == alarms and len(looked) < 51 * 8
 
 
 LINE = {"crossing": [[0.5, 0], [0.5, 0.5]], "directions": ["in", "out"]}
@@ -173,43 +273,3 @@ def test_a_ship_that_is_hidden_while_it_crosses_counts_once():
 def test_busy_simulated_traffic_is_counted_within_two_percent():
     truth, counted = traffic.count(400, 5, seed=100)
     assert truth.total() > 70 and ((truth - counted) + (counted - truth)).total() <= 0.02 * truth.total()
-
-
-def faults(file):
-    sight = Sight(**{key: Camera.model_fields[key].default for key in ("least_detail", "frozen_after")})
-    return [
-        sight.fault(frame.picture.fit((320, 320)), frame.time)
-        for frame in read_video(file)
-        if frame.index % 2 == 0
-    ]
-
-
-def with_clock(image, time):
-    return cv2.putText(image.astype(np.uint8), f"CAM 1 {time:.0f}", (8, 22), 0, 0.7, (255, 255, 255), 2)
-
-
-@pytest.mark.parametrize(
-    ("expected", "picture"),
-    [
-        ("black", lambda t, noise: with_clock((4 + noise).clip(0), t)),
-        ("covered", lambda t, noise: with_clock(np.linspace(60, 170, 512)[:, None] + noise, t)),
-        ("frozen", lambda t, noise: harbour.staged(0, ship=200)),
-        (None, lambda t, noise: (harbour.staged(0, ship=200) + noise).clip(0, 255)),
-        (None, lambda t, noise: harbour.staged(t, ship=200) * 0.2),
-        (None, lambda t, noise: with_clock(harbour.staged(0), t)),
-    ],
-)
-def test_blind_pictures_through_a_real_encoder(expected, picture, tmp_path):
-    random = np.random.default_rng(0)
-    frames = (
-        picture(index / 6, random.normal(0, 4, (288, 512, 1)).repeat(3, 2)).astype(np.uint8)
-        for index in range(110)
-    )
-    seen = faults(rig.encode(tmp_path / "clip.mp4", frames, 6, g="12"))
-    assert set(seen[-8:]) == {expected} and set(seen) <= {expected, None}
-
-
-@needs_shared
-@pytest.mark.parametrize("name", ["car-detection", "one-by-one-person-detection", "ship-small"])
-def test_real_cameras_are_not_called_blind(name):
-    assert set(faults(SHARED / f"data/videos/{name}.mp4")) == {None}

@@ -10,57 +10,65 @@ from unittest.mock import Mock
 import pytest
 
 from vedette import VedetteError
-from vedette.watching.board import Board
-from vedette.watching.judge import Change
+from vedette.watching.alarms import AlarmManager
+from vedette.watching.incidents import Change
+from vedette.watching.overload import Overload
 from vedette.watching.shelf import Shelf
 from vedette.watching.site import Light, Site, Storage
 from vedette.watching.store import Filter, Store
+from vedette.watching.writer import MediaWriter, Priority
 
 RULES = {"held": {"present": "a", "latch": True}, "free": {"present": "a"}}
 SITE = Site(cameras={"cam": {"source": "", "rules": RULES}, "other": {"source": ""}})
 
 
 def opened(folder, outputs=("mqtt",), live=("cam",)):
-    board = Board(SITE, store := Store(folder / "events.sqlite", outputs))
-    board.restore(set(live))
-    return store, board
+    alarms = AlarmManager(SITE, store := Store(folder / "events.sqlite", outputs))
+    alarms.restore(set(live))
+    return store, alarms
 
 
-def turn(board, rule, active, camera="cam"):
-    return board.apply(
-        camera, Change(rule, "present" if rule in RULES else rule, active, "why"), {"time": 1.0}
-    )
+def turn(alarms, rule, active, camera="cam"):
+    """The event that comes of it, if any."""
+    change = Change(rule, "present" if rule in RULES else rule, active, "why")
+    return next(iter(alarms.apply(camera, change, {"time": time.time()}, time.monotonic())), None)
 
 
-def test_a_latched_alarm_needs_both_its_end_and_an_acknowledgement_even_across_restarts(tmp_path):
-    _, board = opened(tmp_path)
-    start = turn(board, "held", True)
-    assert [turn(board, "held", active) for active in (False, True, False)] == [None] * 3
-    _, board = opened(tmp_path)
-    end = board.acknowledge(start["id"], {"time": 5.0})
-    assert (end["type"], end["alarm"], end["lasted"]) == ("end", start["id"], 4) and end["id"] != start["id"]
-
-    assert board.acknowledge(turn(board, "held", True)["id"], {"time": 2.0}) is None and board.alarms()
-    _, board = opened(tmp_path)
-    assert turn(board, "held", False)["type"] == "end" and not opened(tmp_path)[1].alarms()
+def acknowledge(alarms, start):
+    return next(iter(alarms.acknowledge(start["id"], {"time": time.time()}, time.monotonic())), None)
 
 
-def test_the_alarms_of_a_camera_that_has_gone_are_ended(tmp_path):
-    turn(opened(tmp_path)[1], "held", True)
-    store, board = opened(tmp_path, live=())
-    assert not board.alarms() and [event["reason"] for _, event in store.undelivered("mqtt")] == [
+@pytest.mark.parametrize("live", [("cam",), ()])
+def test_a_latched_alarm_needs_both_its_end_and_an_acknowledgement_even_across_restarts(live, tmp_path):
+    _, alarms = opened(tmp_path)
+    first, _, second = (turn(alarms, "held", active) for active in (True, False, True))
+    _, alarms = opened(tmp_path, live=live)
+    end = acknowledge(alarms, first)
+    assert (end["type"], end["alarm"]) == ("end", first["id"]) and end["id"] != first["id"]
+    assert [alarm.start for alarm in alarms.open()] == [second]
+
+    acknowledge(alarms, second)
+    _, alarms = opened(tmp_path)
+    turn(alarms, "held", False)
+    assert not opened(tmp_path)[1].open()
+
+
+def test_a_file_starts_over_without_its_unlatched_alarms(tmp_path):
+    turn(opened(tmp_path)[1], "free", True)
+    store, alarms = opened(tmp_path, live=())
+    assert not alarms.open() and [event["reason"] for _, event in store.undelivered("mqtt")] == [
         "why",
         "watcher restarted",
     ]
 
 
 def test_which_alarms_light_a_light(tmp_path):
-    _, board = opened(tmp_path)
+    _, alarms = opened(tmp_path)
     events = [
-        turn(board, "held", True),
-        turn(board, "free", True),
-        turn(board, "offline", True),
-        turn(board, "blind", True, "other"),
+        turn(alarms, "held", True),
+        turn(alarms, "free", True),
+        turn(alarms, "offline", True),
+        turn(alarms, "blind", True, "other"),
     ]
     for light, expected in [
         (Light(), [1, 1, 1, 1]),
@@ -68,12 +76,12 @@ def test_which_alarms_light_a_light(tmp_path):
         (Light(rules=["held"]), [1, 0, 1, 0]),
         (Light(rules=["blind"]), [0, 0, 0, 1]),
     ]:
-        assert [board.lights(light, event) for event in events] == expected
+        assert [alarms.lights(light, event) for event in events] == expected
 
 
 def test_each_output_resumes_where_it_was_and_a_new_one_starts_now(tmp_path):
-    store, board = opened(tmp_path)
-    events = [turn(board, "free", active) for active in (True, False, True)]
+    store, alarms = opened(tmp_path)
+    events = [turn(alarms, "free", active) for active in (True, False, True)]
     store.delivered("mqtt", 1)
     store, _ = opened(tmp_path, ("mqtt", "webhook"))
     assert [event for _, event in store.undelivered("mqtt")] == events[1:] and not store.undelivered(
@@ -82,30 +90,117 @@ def test_each_output_resumes_where_it_was_and_a_new_one_starts_now(tmp_path):
 
 
 def test_a_full_disk_stops_no_alarm_and_loses_no_event(tmp_path):
-    store, board = opened(tmp_path)
+    store, alarms = opened(tmp_path)
     store._db.execute("PRAGMA max_page_count = 1")  # SQLite now fails as it does on a full disk
-    events = [turn(board, "free", number % 2 == 0) for number in range(201)]
-    assert "full" in store.fault and len(board.alarms()) == 1
+    events = [turn(alarms, "free", number % 2 == 0) for number in range(201)]
+    assert "full" in store.fault and len(alarms.open()) == 1
     assert [event for _, event in store.undelivered("mqtt", 500)] == events
     store._db.execute("PRAGMA max_page_count = 100000")
     store.write()
-    store, board = opened(tmp_path)
-    assert [event for _, event in store.undelivered("mqtt", 500)] == events and len(board.alarms()) == 1
+    store, alarms = opened(tmp_path)
+    assert [event for _, event in store.undelivered("mqtt", 500)] == events and len(alarms.open()) == 1
 
 
-def test_a_store_that_cannot_be_opened_falls_back_to_memory(tmp_path):
-    store, board = opened(tmp_path / "missing")
-    start = turn(board, "free", True)
-    assert "memory only" in store.fault and [event["id"] for event in store.history(Filter(), 5)] == [
-        start["id"]
-    ]
+@pytest.mark.parametrize("backlog", [False, True])
+def test_a_store_that_cannot_be_opened_is_tried_again_and_loses_nothing(backlog, tmp_path):
+    (home := tmp_path / "disk").mkdir()
+    store, alarms = opened(home)
+    held = turn(alarms, "held", True)
+    store.delivered("mqtt", 1 - backlog)
+    store.close()
+    home.rename(tmp_path / "away")
+    store, alarms = opened(home)
+    events = [turn(alarms, "free", active) for active in (True, False)]
+    assert "wait in memory" in store.fault and not alarms.restored and len(store.history(Filter(), 5)) == 2
+    store.delivered("mqtt", (sent := store.undelivered("mqtt"))[0][0])
+
+    (tmp_path / "away").rename(home)
+    store.retry()
+    alarms.restore({"cam"})
+    store.delivered("mqtt", sent[1][0])  # a late acknowledgement, by the old numbers
+    assert not store.fault and [alarm.start for alarm in alarms.open()] == [held]
+    assert [event for _, event in opened(home)[0].undelivered("mqtt")] == (
+        [held, *events] if backlog else events[1:]
+    )
+
+
+def test_latches_are_restored_while_another_client_holds_the_write_lock(tmp_path):
+    held = turn(opened(tmp_path)[1], "held", True)
+    with closing(sqlite3.connect(tmp_path / "events.sqlite")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        store, alarms = opened(tmp_path)
+        free = turn(alarms, "free", True)
+        assert store.fault and [alarm.start for alarm in alarms.open()] == [held, free]
+    store.retry()
+    assert not store.fault and len(opened(tmp_path)[1].open()) == 2
+
+
+def test_any_damaged_page_gives_a_message(tmp_path):
+    store, alarms = opened(tmp_path)
+    for number in range(41):
+        turn(alarms, "free", number % 2 == 0)
+    store.close()
+    whole = store.file.read_bytes()
+    for start in range(0, len(whole), 4096):
+        store.file.write_bytes(whole[:start] + b"\xff" * 4096 + whole[start + 4096 :])
+        with pytest.raises(VedetteError, match=r"is damaged .* Move it away"):
+            opened(tmp_path)
+
+
+@pytest.mark.parametrize("step", [31 * 86400, -3600])
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_step_of_the_clock_erases_nothing_and_bends_no_duration(step, restart, tmp_path, monkeypatch):
+    store, alarms = opened(tmp_path, ())
+    shelf = Shelf(tmp_path, Storage(), store)
+    turn(alarms, "free", True), turn(alarms, "free", False), turn(alarms, "free", True)
+    files, true_time = [shelve(shelf, 10)], time.time
+    monkeypatch.setattr("time.time", lambda: true_time() + step)
+    for _ in range(2):
+        if restart:
+            store.close()
+            shelf = Shelf(tmp_path, Storage(), store := Store(store.file, (), 3 * 86400))
+        else:
+            assert 0 <= turn(alarms, "free", False)["lasted"] < 600
+            turn(alarms, "free", True)
+        files.append(shelve(shelf, 10))
+        shelf.tidy()
+    assert all(file.exists() for file in files) and store.history(Filter(), 99)[-1]["seq"] == 1
+
+    steady = time.monotonic
+    monkeypatch.setattr("time.monotonic", lambda: steady() + 31 * 86400)
+    shelf.tidy()
+    assert not any(file.exists() for file in files) and len(store.history(Filter(), 99)) == 1
+
+
+def test_an_open_alarms_pictures_are_kept_beyond_the_limits(tmp_path):
+    shelf = Shelf(tmp_path, Storage(), store := opened(tmp_path)[0])
+    kept, other = shelve(shelf, 10), shelve(shelf, 10)
+    Shelf(tmp_path, Storage(max_size="1KB"), store, lambda: {kept.stem}).tidy()
+    assert kept.exists() and not other.exists()
+
+
+def test_a_flood_of_crossings_costs_no_alarm_its_pictures_and_the_loss_is_told(tmp_path, capsys):
+    shelf, overload = Mock(), Overload()
+    writer = MediaWriter(shelf, overload)
+    for number in range(300):
+        for priority in (
+            Priority if number % 50 == 49 else (Priority.CROSSING_SNAPSHOT, Priority.CROSSING_CLIP)
+        ):
+            writer.submit(priority.name, print, priority, wait=False)
+    overload.report(lag=2)
+    assert writer._next() == Priority.ALARM_SNAPSHOT
+    writer.start()
+    writer.close()
+    written = [call.args[0] for call in shelf.put.call_args_list]
+    assert written[:12] == ["ALARM_SNAPSHOT"] * 6 + ["ALARM_CLIP"] * 6 and len(written) == 140
+    assert "236 crossing clip(s)" in writer.fault and writer.fault in capsys.readouterr().err
 
 
 def test_a_foreign_newer_or_damaged_store_is_refused_and_left_alone(tmp_path):
     file = tmp_path / "events.sqlite"
     for script, cause in (
         ("CREATE TABLE mine (x)", "not an event store"),
-        ("PRAGMA user_version = 2", "format 2"),
+        ("PRAGMA user_version = 99", "format 99"),
     ):
         with closing(sqlite3.connect(file)) as db:
             db.executescript(script)
@@ -134,8 +229,8 @@ PRAGMA user_version = 1;
 def test_a_format_1_store_still_opens_whole(tmp_path):
     with closing(sqlite3.connect(tmp_path / "events.sqlite")) as db:
         db.executescript(FORMAT_1)
-    store, board = opened(tmp_path)
-    assert board.acknowledge("x", {"time": 10})["lasted"] == 2
+    store, alarms = opened(tmp_path)
+    assert acknowledge(alarms, {"id": "x"})["reason"] == "acknowledged"
     assert [seq for seq, _ in store.undelivered("mqtt")] == [7, 8]
     assert store.counts(Filter()) == [{"camera": "cam", "rule": "held", "reason": "a", "count": 1}]
 
@@ -166,9 +261,9 @@ def test_the_oldest_files_go_but_never_reviewed_frames_or_a_users_own(tmp_path):
 
 @pytest.mark.parametrize("limits", [{"keep": "1ms"}, {"max_size": "1KB"}])
 def test_events_go_by_age_and_size_unless_open_or_undelivered(limits, tmp_path):
-    store, board = opened(tmp_path)
-    held = turn(board, "held", True)
-    events = [turn(board, "free", number % 2 == 0) for number in range(10)]
+    store, alarms = opened(tmp_path)
+    held = turn(alarms, "held", True)
+    events = [turn(alarms, "free", number % 2 == 0) for number in range(10)]
     store.delivered("mqtt", 8)
     time.sleep(0.01)
     Shelf(tmp_path, Storage(**limits), store).tidy()

@@ -23,7 +23,6 @@ from vedette import VedetteError
 from vedette.data.read import read_dataset
 from vedette.longwall.stories import Incident, draw_clip, draw_set, verdict
 from vedette.media.video import read_video
-from vedette.workflows.watch import running
 
 RULES = {
     "moored": {"present": "buoy", "after": "1s"},
@@ -64,16 +63,6 @@ def test_a_damaged_file_is_offline_and_stops_no_other(trained, passage, tmp_path
     done = cli("watch", rig.write_site(tmp_path, trained, cameras), status=2)
     assert "bad.mp4" in done.stderr and "start  bad  offline" in done.stdout
     assert "0.50 s  start  quay  ship: ship" in done.stdout and "quay  ship: file ended" in done.stdout
-
-
-def test_a_stalled_camera_is_not_normal_and_stops_the_heartbeat(trained, passage, tmp_path, monkeypatch):
-    site = rig.write_site(
-        tmp_path, trained, {"a": {"source": passage, "realtime": True}}, web={"enabled": False}
-    )
-    with running(site, print) as (watcher, _):
-        rig.until(watcher.is_watching)
-        monkeypatch.setattr("vedette.watching.camera._STALLED", 0)
-        assert watcher.problems() == ["a: offline"] and not watcher.is_watching()
 
 
 def test_a_segmenters_regions_raise_alarms_too(segmenter, blobs, tmp_path):

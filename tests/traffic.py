@@ -6,8 +6,8 @@ import numpy as np
 
 from vedette.core.boxes import area, intersection
 from vedette.core.detections import Detections
-from vedette.watching.judge import Judge
-from vedette.watching.site import Camera
+from vedette.watching.rule_engine import RuleEngine
+from vedette.watching.site import Rule
 
 SIZE, CLASSES = (1280, 720), ("ship", "ferry", "boat")
 
@@ -45,7 +45,7 @@ def count(seconds, fps, seed):
     truth = Counter(
         (CLASSES[int(k)], "forward" if v > 0 else "backward") for k, v in zip(kinds, speeds, strict=True)
     )
-    judge, counted = Judge(Camera(source="", rules={"line": {"crossing": [[0.5, 0], [0.5, 1]]}})), Counter()
+    engine, counted = RuleEngine({"line": Rule(crossing=[[0.5, 0], [0.5, 1]])}), Counter()
     for clock in np.arange(0, seconds, 1 / fps):
         x = np.where(speeds > 0, 0, SIZE[0]) + speeds * (clock - starts)
         here = (x > 0) & (x < SIZE[0])
@@ -67,6 +67,6 @@ def count(seconds, fps, seed):
             random.random(len(ids)) > 0.15
         ]
         counted.update(
-            (one.details["label"], one.details["direction"]) for one in judge.frame(found, SIZE, clock)
+            (one.details["label"], one.details["direction"]) for one in engine.crossings(found, SIZE, clock)
         )
     return truth, counted

@@ -251,9 +251,11 @@ def watch(site: str | None, stay: bool, template: str | None, as_json: bool) -> 
 
     if not site:
         return print(verb.template(template or ""), end="")
-    stop = threading.Event()
+    stop, reload = threading.Event(), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    verb.watch(site, on_event=lambda event: show.event(event, as_json), stay=stay, stop=stop)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, lambda *_: reload.set())
+    verb.watch(site, on_event=lambda event: show.event(event, as_json), stay=stay, stop=stop, reload=reload)
 
 
 @commands.command()

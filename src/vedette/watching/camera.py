@@ -1,10 +1,13 @@
-"""One camera's thread: pictures in, events out."""
+"""One camera's thread, which reads its source and feeds its monitor."""
 
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -15,178 +18,181 @@ from vedette.core.errors import VedetteError
 from vedette.core.progress import say
 from vedette.core.threads import cores, overlap
 from vedette.media.frames import Decoded, Shrunk
-from vedette.media.video import Frame, read_video
-from vedette.watching.board import Board
+from vedette.media.video import read_video
+from vedette.watching.alarms import AlarmManager
 from vedette.watching.feeds import LiveFeed
-from vedette.watching.judge import Change, Judge
-from vedette.watching.models import ModelSlot
-from vedette.watching.recorder import Moment, Recorder, Writer
-from vedette.watching.sight import Sight
-from vedette.watching.site import FAULTS
+from vedette.watching.health import HUNG, OVERLOADED, Health
+from vedette.watching.models import ModelSlot, unmeasured
+from vedette.watching.monitor import Monitor, Parts
+from vedette.watching.overload import Overload
+from vedette.watching.recorder import Moment, Recorder
+from vedette.watching.rule_engine import RuleEngine
+from vedette.watching.site import Rule
 from vedette.watching.site_file import SiteFile
+from vedette.watching.store import Store
+from vedette.watching.tamper import TamperDetector
+from vedette.watching.writer import MediaWriter
 
-_LIVE_FPS = 5.0
-_STALLED = 10.0  # seconds without a turn of the loop, after which the heartbeat stops
+_BEHIND = 1.0  # seconds of lag from which fewer frames are analysed
+_FILE_PATIENCE = 60.0  # seconds for one frame of a file that is not played in real time
 
 
-class _Pace:
-    """Lets frames through at a rate that averages `fps`, however unevenly they come."""
+@dataclass(frozen=True)
+class Shared:
+    """What all cameras of a site use."""
 
-    def __init__(self, fps: float) -> None:
-        self._gap, self._due = 1 / fps, -math.inf
-
-    def admits(self, clock: float) -> bool:
-        if due := clock + 1e-6 >= self._due:
-            self._due = (self._due if clock - self._due < self._gap else clock) + self._gap
-        return due
+    file: SiteFile
+    store: Store
+    alarms: AlarmManager
+    writer: MediaWriter
+    overload: Overload
 
 
 class CameraWatch:
     def __init__(
-        self,
-        name: str,
-        file: SiteFile,
-        slot: ModelSlot,
-        board: Board,
-        writer: Writer,
-        position: Callable[[], Any],
+        self, name: str, site: Shared, slot: ModelSlot, rules: Mapping[str, Rule], position: Callable[[], Any]
     ) -> None:
-        self.name, self.settings, self.source, self.slot = (
-            name,
-            file.site.cameras[name],
-            file.sources[name],
-            slot,
+        self.name, self.slot, self._overload = name, slot, site.overload
+        self.settings = settings = site.file.site.cameras[name]
+        self.source, engine = site.file.sources[name], RuleEngine(rules)
+        live = not self.source.file
+        view = site.file.storage / "views" / f"{sha256(ascii(name).encode()).hexdigest()[:16]}.npz"
+        self._new_tamper = partial(
+            TamperDetector,
+            settings.least_detail,
+            settings.frozen_after,
+            moving=settings.moves,
+            file=view if live else None,
         )
-        self._board, self._position = board, position
-        active = [
-            (alarm.start["rule"], alarm.start["kind"]) for alarm in board.alarms(name) if not alarm.cleared
-        ]
-        self.judge = Judge(self.settings, active)
-        self._sight = Sight(self.settings.least_detail, self.settings.frozen_after)
-        self._recorder = Recorder(
-            writer, file.site.storage, lambda: self.judge.rules, live=not self.source.file
-        )
-        self._stop, self._turned = threading.Event(), time.monotonic()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self.latest: Moment | None = None
-        self.frames = 0  # analysed so far
-        self.delay = 0.0  # seconds from the last one's arrival to its boxes
-        self._fault: str | None = None  # of the last picture
-        self.finished = False
+        self._recorder = Recorder(site.writer, site.file.site.storage, lambda: engine.rules, live)
+        self.health = Health(settings, lambda: bool(site.store.fault))
+        tamper = self._new_tamper(fixed_view=self._has_shapes(rules))
+        self._parts = Parts(self._detect, engine, self.health, tamper, site.alarms, self._recorder, position)
+        self.monitor = Monitor(name, settings, live, self._parts)
+        self._stop, self._thread = threading.Event(), threading.Thread(target=self._run, daemon=True)
+        self._detecting: dict[int, float] = {}  # by thread: since when it has been running the model
+        self._why_silent: Callable[[], str] = lambda: "no picture"
+        self.delay = 0.0  # seconds from the last live frame's arrival to its events
         self.error: VedetteError | None = None  # what ended a file early
 
     @property
-    def state(self) -> str:
-        rules = [alarm.start["rule"] for alarm in self._board.alarms(self.name)]
-        if not self.responsive:  # whatever it last saw is no longer known to hold
-            return "offline"
-        if rules:
-            return next((fault for fault in FAULTS if fault in rules), "abnormal")
-        if self.finished:
-            return "finished"
-        if self._fault:
-            return "blind"
-        return "normal" if self.latest else "starting"
+    def rules(self) -> Mapping[str, Rule]:
+        """The site file's, with the shapes that were drawn on the page."""
+        return self.monitor.engine.rules
+
+    @rules.setter
+    def rules(self, rules: Mapping[str, Rule]) -> None:
+        if self._has_shapes(rules) != self._has_shapes(self.rules):
+            self._parts.tamper = self._new_tamper(fixed_view=self._has_shapes(rules))
+        self.monitor.engine.rules = rules
+
+    def _has_shapes(self, rules: Mapping[str, Rule]) -> bool:
+        """Whether a zone or a line ties the rules to one view."""
+        return not self.settings.moves and any(rule.zone or rule.crossing for rule in rules.values())
 
     @property
-    def responsive(self) -> bool:
-        return self.finished or time.monotonic() - self._turned < _STALLED
+    def latest(self) -> Moment | None:
+        return self.monitor.latest
 
-    def _scene(self) -> dict[str, Any]:
-        """What an event says of this moment."""
-        moment = self.latest
-        if moment is None:
-            scene: dict[str, Any] = {"time": 0.0 if self.source.file else round(time.time(), 3)}
-        elif self.source.file or time.monotonic() - moment.clock < self.settings.offline_after:
-            scene = moment.to_json()
-        else:  # the last picture is all there is to show, but it says nothing of now
-            scene = moment.to_json() | {"time": round(time.time(), 3), "detections": []}
-        return scene | ({"position": self._position()} if self.settings.position else {})
+    @property
+    def frames(self) -> int:
+        return self.monitor.frames
 
-    def _announce(self, changes: list[Change]) -> list[str]:
-        """Returns the ids of the events that came of them."""
-        scene = self._scene() if changes else {}
-        return [event["id"] for change in changes if (event := self._board.apply(self.name, change, scene))]
+    @property
+    def state(self) -> str:
+        return self.monitor.state
 
-    def _record(self, names: list[str]) -> None:
-        if moment := self.latest:
-            for name in names:
-                self._recorder.record(name, moment, moment.clock if self.source.file else time.monotonic())
+    @property
+    def problem(self) -> str | None:
+        """The state that keeps it from vouching for its rules, if any."""
+        return None if self.monitor.finished and not self.error else self.health.fault_state
 
-    def acknowledge(self, alarm: str) -> None:
-        if end := self._board.acknowledge(alarm, self._scene()):
-            self._record([end["id"]])
-            self._recorder.finish(math.inf if self.finished else -math.inf)
+    @property
+    def unmeasured(self) -> list[str]:
+        return unmeasured(self.slot.model.card, self.settings)
 
-    def _look(self, picture: Decoded) -> tuple[Detections, np.ndarray]:
-        """The objects in a picture, and the reduced copy that the network saw."""
-        model = self.slot.model
+    def accept_view(self) -> None:
+        self._parts.tamper.accept_view()
+
+    def _detect(self, picture: Decoded) -> tuple[Detections, np.ndarray]:
+        model, thread = self.slot.model, threading.get_ident()
         small = Shrunk(picture.fit(model.card.size), picture.size, None)
-        return objects(
-            model.look(picture if model.tiled else small, model.confidence(self.settings.conf))
-        ), small.pixels
+        self._detecting[thread] = time.monotonic()
+        try:
+            found = model.look(picture if model.tiled else small, model.confidence(self.settings.conf))
+        finally:
+            del self._detecting[thread]
+        return objects(found), small.pixels
 
-    def _conclude(self, moment: Moment, image: np.ndarray) -> None:
-        self._fault = self._sight.fault(image, moment.clock)
-        changes = self.judge.frame(moment.found, moment.picture.size, moment.clock, self._fault)
-        self.latest, self.frames, self._turned = moment, self.frames + 1, time.monotonic()
-        events = self._announce(changes)
-        self._recorder.add(moment, self.state, always=bool(events))
-        self._record(events)
+    def _is_hung(self, patience: float) -> bool:
+        return time.monotonic() - min(self._detecting.copy().values(), default=math.inf) > patience
+
+    def supervise(self) -> None:
+        """Notices that no frames are analysed. It runs on another thread, since the camera's own may hang."""
+        patience = self.settings.offline_after
+        if not self.source.file:
+            self.monitor.silence(HUNG if self._is_hung(min(patience / 2, _BEHIND)) else self._why_silent())
+            self._recorder.finish(time.monotonic())
+        elif self._is_hung(patience if self.settings.realtime else _FILE_PATIENCE):
+            self.monitor.fail(HUNG)
 
     def _watch_live(self, feed: LiveFeed) -> None:
-        pace, pictured = _Pace(self.settings.fps or _LIVE_FPS), time.monotonic()
-        fault = None
-        while not self._stop.is_set():
-            self._turned = time.monotonic()
-            try:
-                if newest := feed.newest(0.1):
-                    picture, arrived = newest
-                    if pace.admits(arrived):
-                        found, image = self._look(picture)
-                        self.delay = time.monotonic() - arrived
-                        self._conclude(
-                            Moment(picture, found, arrived, time.time() - (time.monotonic() - arrived)), image
-                        )
-                        fault = None
-                    pictured = pictured if fault else time.monotonic()
-            except Exception as error:  # pictures that cannot be analysed are as good as none
-                if not fault:
-                    say(f"Warning: {self.name}: a picture could not be analysed: {error!r}")
-                fault = "its pictures cannot be analysed"
-            if (now := time.monotonic()) - pictured > self.settings.offline_after:
-                self._record(self._announce(self.judge.silence(now, fault or feed.fault)))
-            self._recorder.finish(now)
+        has_alarms, failing, waited = self.settings.shortest_delay is not None, False, -math.inf
 
-    def _frames(self) -> Iterator[Frame]:
+        def overloaded() -> bool:
+            """Whether frames were given up for lack of time since shortly before the last analysed one."""
+            return max(feed.dropped, waited) > self.monitor.analysed - 2 * _BEHIND
+
+        def why_silent() -> str:
+            if failing:
+                return "its pictures cannot be analysed"
+            return OVERLOADED if overloaded() or (feed.waiting and self._detecting) else feed.fault
+
+        self._why_silent = why_silent
+        while not self._stop.is_set():
+            if not has_alarms and self._overload.active:  # counting gives way, and is not even decoded
+                self._stop.wait(0.1)
+                waited = time.monotonic() if feed.waiting else waited
+                continue
+            try:
+                if frame := feed.read(0.1):
+                    lag, before = (time.monotonic() - frame[1]) * feed.waiting, self.frames
+                    if has_alarms:
+                        self._overload.report(lag)
+                    self.monitor.offer(*frame, behind=lag > _BEHIND, overloaded=overloaded())
+                    if self.frames > before:
+                        self.delay, failing = time.monotonic() - frame[1], False
+            except Exception as error:  # pictures that cannot be analysed are as good as none
+                if not failing:
+                    say(f"Warning: {self.name}: a picture could not be analysed: {error!r}")
+                failing = True
+
+    def _pictures(self) -> Iterator[tuple[Any, float]]:
         assert self.source.file
-        pace, start = _Pace(self.settings.fps or math.inf), time.monotonic()
+        start = time.monotonic()
         for frame in read_video(self.source.file):
-            self._turned = time.monotonic()
             if self._stop.wait(start + frame.time - time.monotonic() if self.settings.realtime else 0):
                 return
-            if not self.settings.fps or pace.admits(frame.time):
-                yield frame
+            yield frame.picture, frame.time
 
     def _watch_file(self) -> None:
-        def look(frame: Any) -> tuple[Moment, Any]:
-            found, image = self._look(frame.picture)
-            return Moment(frame.picture, found, frame.time, frame.time), image
-
-        frames = self._frames()
+        monitor = self.monitor
         try:
-            for moment, image in (
-                map(look, frames) if self.settings.realtime else overlap(look, frames, cores(), 2)
-            ):
-                self._conclude(moment, image)
+            if self.settings.fps:
+                for frame in self._pictures():
+                    monitor.offer(*frame)
+            elif self.settings.realtime:
+                for frame in self._pictures():
+                    monitor.conclude(monitor.analyse(*frame))
+            else:
+                for analysis in overlap(lambda frame: monitor.analyse(*frame), self._pictures(), cores(), 2):
+                    monitor.conclude(analysis)
         except Exception as error:  # the other cameras go on
             self.error = error if isinstance(error, VedetteError) else VedetteError(f"{self.name}: {error!r}")
-            self._record(self._announce(self.judge.silence(0, "the file cannot be read to its end")))
+            monitor.fail("the file cannot be read to its end")
         else:
-            still = [] if self._stop.is_set() else [alarm.start for alarm in self._board.alarms(self.name)]
-            self._record(
-                self._announce([Change(one["rule"], one["kind"], False, "file ended") for one in still])
-            )
+            if not self._stop.is_set():
+                monitor.end_file()
 
     def _run(self) -> None:
         try:
@@ -198,10 +204,10 @@ class CameraWatch:
                     self._watch_live(feed)
             self._recorder.finish(math.inf)
         finally:
-            self.finished = bool(self.source.file)
+            self.monitor.finished = bool(self.source.file)
 
     def start(self) -> None:
-        self._turned = time.monotonic()
+        self.monitor.analysed = time.monotonic()
         self._thread.start()
 
     def stop(self) -> None:
@@ -209,5 +215,5 @@ class CameraWatch:
 
     def close(self) -> None:
         self.stop()
-        if self._thread.is_alive():
-            self._thread.join()
+        while self._thread.is_alive() and not self._is_hung(self.settings.offline_after):
+            self._thread.join(0.1)

@@ -5,27 +5,55 @@ from pathlib import Path
 
 import numpy as np
 
+from vedette.core.card import Card
 from vedette.core.decode import decode
 from vedette.core.errors import VedetteError
 from vedette.core.progress import say
+from vedette.core.run import Run
 from vedette.runtime.model import Model
+from vedette.watching.site import Camera
+
+_FEWEST_LABELS = 3  # of a class in the validation set, for a recall of 0 to show that it is never found
+
+
+def _recalls(card: Card, camera: Camera) -> dict[str, float | None]:
+    """The validation recall of each class that a camera's rules depend on; None where it is not known."""
+    overall, rows = card.scores.get("recall"), card.scores.get("classes", {})
+
+    def recall(label: str) -> float | None:
+        if overall == 0 or (len(card.classes) == 1 and not rows):
+            return overall
+        row = rows.get(label, {})
+        return None if not row.get("recall") and row.get("labels", 0) < _FEWEST_LABELS else row["recall"]
+
+    return {label: recall(label) for rule in camera.rules.values() for label in rule.needed(card.classes)}
+
+
+def never_found(card: Card, camera: Camera) -> list[str]:
+    return [label for label, recall in _recalls(card, camera).items() if recall == 0]
+
+
+def unmeasured(card: Card, camera: Camera) -> list[str]:
+    return [label for label, recall in _recalls(card, camera).items() if recall is None]
 
 
 class ModelSlot:
     def __init__(self, file: Path, load: Callable[[Path], Model], vet: Callable[[Model], None]) -> None:
-        """`vet` raises if a model does not suit the rules."""
+        """`file` may be a run folder. `vet` raises if a model does not suit the rules."""
         self.file, self._load, self._vet = file, load, vet
         self._tried = self._seen = self._stamp()
         self.model = self._proven()
         self.fault: str | None = None
         self.replacements = 0
 
-    def _stamp(self) -> tuple[int, ...] | None:
+    def _stamp(self) -> tuple[object, ...] | None:
+        run = Run(self.file)
         try:
-            stat = self.file.stat()
+            files = [f for f in (self.file, run.onnx, run.float_onnx, run.weights) if f.is_file()]
+            stats = [file.stat() for file in files if file != run.weights or len(files) == 1]
         except OSError:
             return None
-        return stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino
+        return tuple((one.st_mtime_ns, one.st_ctime_ns, one.st_size, one.st_ino) for one in stats) or None
 
     def _proven(self) -> Model:
         """Running it once also compiles it, which no camera should wait for."""

@@ -7,7 +7,6 @@ sends.
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
@@ -23,12 +22,13 @@ from vedette.media.frames import Decoded
 from vedette.media.images import write_image
 from vedette.media.planes import Planes
 from vedette.media.video_writer import write_video
-from vedette.watching.shelf import Shelf
+from vedette.watching.incidents import CROSSING
 from vedette.watching.site import Rule, Storage
+from vedette.watching.store import Event
+from vedette.watching.writer import MediaWriter, Priority
 
 PREVIEW = (960, 960)  # what clips and live views are reduced to
 _RATE = 5  # frames per second of a clip
-_MOST_WAITING = 64  # files to write; past it, a live camera's are given up
 _GREEN, _RED = (90, 220, 120), (255, 90, 90)
 
 
@@ -65,6 +65,7 @@ class _Frame:
 class _Clip:
     name: str
     end: float
+    priority: Priority
     frames: list[_Frame] = field(default_factory=list)
 
 
@@ -81,28 +82,9 @@ def _encode(frames: list[_Frame], rules: Mapping[str, Rule], file: Path) -> None
             add(planes, frame.clock - frames[0].clock)
 
 
-class Writer:
-    """One thread writes every camera's files, so that no camera waits for an encoder or a disk."""
-
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._thread = shelf, ThreadPoolExecutor(1)
-        self._room = threading.Semaphore(_MOST_WAITING)
-
-    def submit(self, name: str, write: Callable[[Path], object], wait: bool) -> None:
-        if self._room.acquire(blocking=wait):
-            self._thread.submit(self._shelf.put, name, write).add_done_callback(
-                lambda _: self._room.release()
-            )
-        else:
-            self._shelf.fault = "events come faster than their snapshots and clips can be saved"
-
-    def close(self) -> None:
-        self._thread.shutdown()
-
-
 class Recorder:
     def __init__(
-        self, writer: Writer, limits: Storage, rules: Callable[[], Mapping[str, Rule]], live: bool
+        self, writer: MediaWriter, limits: Storage, rules: Callable[[], Mapping[str, Rule]], live: bool
     ) -> None:
         self._writer, self._limits, self._rules, self._live = writer, limits, rules, live
         self._lock = threading.RLock()
@@ -126,18 +108,23 @@ class Recorder:
                 self._recent.popleft()
             self.finish(moment.clock)
 
-    def record(self, name: str, moment: Moment, clock: float) -> None:
+    def record(self, event: Event, moment: Moment, clock: float) -> None:
+        """Saves the event's snapshot, and begins its clip."""
+        name, crossing = event["id"], event["kind"] == CROSSING
         self._writer.submit(
-            f"{name}.jpg", lambda file: write_image(file, moment.picture.rgb()), not self._live
+            f"{name}.jpg",
+            lambda file: write_image(file, moment.picture.rgb()),
+            Priority.CROSSING_SNAPSHOT if crossing else Priority.ALARM_SNAPSHOT,
+            wait=not self._live,
         )
+        priority = Priority.CROSSING_CLIP if crossing else Priority.ALARM_CLIP
         with self._lock:
-            self._clips.append(_Clip(name, clock + self._limits.after, list(self._recent)))
+            self._clips.append(_Clip(name, clock + self._limits.after, priority, list(self._recent)))
 
     def finish(self, clock: float) -> None:
         """Hands over the clips whose time is up."""
         with self._lock:
             while self._clips and self._clips[0].end <= clock:
                 clip = self._clips.pop(0)
-                self._writer.submit(
-                    f"{clip.name}.mp4", partial(_encode, clip.frames, self._rules()), not self._live
-                )
+                encode = partial(_encode, clip.frames, self._rules())
+                self._writer.submit(f"{clip.name}.mp4", encode, clip.priority, wait=not self._live)

@@ -1,5 +1,6 @@
 """From a frame's detections to the causes of alarms."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import cv2
@@ -18,6 +19,8 @@ _SAME_OBJECT = 0.7  # the IoU above which boxes of different classes are two gue
 class Cause:
     shows: bool | None  # None: this frame says nothing either way
     reason: str = ""
+    parts: frozenset[str] = frozenset()  # of the reason: its labels, or the whole text if the rule gives one
+    count: int = 0  # the objects that a `present` rule found
 
 
 def points(xyxy: np.ndarray, rule: Rule) -> np.ndarray:
@@ -30,10 +33,15 @@ def labelled(found: Detections, labels: list[str] | None) -> Detections:
     return found if labels is None else found[np.array([label in labels for label in found.labels], bool)]
 
 
-def distinct(found: Detections) -> Detections:
-    """One box per object. Suppression works within each class, so an object may come under two."""
-    best_first = found[np.argsort(-found.scores, kind="stable")]
-    return best_first[unrivalled(best_first.xyxy, _SAME_OBJECT)]
+def distinct(found: Detections, preferred: Collection[str] = ()) -> Detections:
+    """One box per object: of a preferred label if it has one, and otherwise its best.
+
+    Suppression works within each class, so an object may come under two.
+    """
+    if len(found) < 2:
+        return found
+    ranked = found[np.lexsort((-found.scores, np.isin(found.labels, list(preferred), invert=True)))]
+    return ranked[unrivalled(ranked.xyxy, _SAME_OBJECT)]
 
 
 def _in_zone(found: Detections, rule: Rule, size: Size) -> Detections:
@@ -52,10 +60,10 @@ def _near(found: Detections, others: Detections, reach: float) -> Detections:
     return found[((gaps <= reach) & ~itself).any(axis=1)]
 
 
-def _reason(rule: Rule, found: Detections) -> str:
+def _cause(shows: bool | None, rule: Rule, found: Detections, count: int = 0) -> Cause:
     seen = sorted(set(found.labels))
-    chosen = (text for label, text in rule.reasons.items() if label in seen)
-    return next(chosen, rule.reason or ", ".join(seen))
+    text = next((text for label, text in rule.reasons.items() if label in seen), rule.reason)
+    return Cause(shows, text or ", ".join(seen), frozenset([text] if text else seen), count)
 
 
 def kinds(rule: Rule) -> tuple[str, ...]:
@@ -64,16 +72,18 @@ def kinds(rule: Rule) -> tuple[str, ...]:
 
 
 def causes(rule: Rule, found: Detections, size: Size) -> dict[str, Cause]:
-    """What one frame's distinct objects say about each of a rule's alarms."""
-    inside = _in_zone(labelled(found, rule.present or rule.labels), rule, size)
+    """Whether a frame's detections violate a rule, for each kind of alarm that the rule can raise."""
+    # Labels are chosen first, so that a class that the rule ignores cannot suppress one that it names.
+    inside = distinct(_in_zone(labelled(found, rule.present or rule.labels), rule, size))
     if rule.normal:
         seen = set(inside.labels)
         # An empty frame does not show that a bad state has ended.
         wrong = seen not in map(set, rule.normal) if seen else None
-        return {
-            "abnormal": Cause(wrong, _reason(rule, inside)),
-            NOTHING_SEEN: Cause(not seen, "nothing seen"),
-        }
+        return {"abnormal": _cause(wrong, rule, inside), NOTHING_SEEN: Cause(not seen, "nothing seen")}
     if rule.near:
-        inside = _near(inside, labelled(found, rule.near), rule.within * size[0])
-    return {"present": Cause(len(inside) >= rule.count, _reason(rule, inside))}
+        # An object with a label of each list is one object if the lists share a label, and otherwise two.
+        shared = (
+            [*rule.near, *(rule.present or ())] if set(rule.near) & set(rule.present or ()) else rule.near
+        )
+        inside = _near(inside, labelled(distinct(labelled(found, shared)), rule.near), rule.within * size[0])
+    return {"present": _cause(len(inside) >= rule.count, rule, inside, len(inside))}

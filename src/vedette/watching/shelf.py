@@ -6,7 +6,7 @@ import re
 import shutil
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from vedette.watching.store import Store
 
 NAME = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # an event's id
 _OURS = re.compile(rf"(\.partial-)?{NAME}\.(jpg|mp4)")  # the folder's other files are never touched
+_STEP = 60.0  # seconds by which the wall clock may differ from the store's
 _RESERVE = 50_000_000  # bytes of the disk that are left to the event store
 
 
@@ -28,7 +29,11 @@ def _size(folder: Path, pattern: str) -> int:
 
 
 class Shelf:
-    def __init__(self, folder: Path, limits: Storage, store: Store) -> None:
+    def __init__(
+        self, folder: Path, limits: Storage, store: Store, open_alarms: Callable[[], Collection[str]] = set
+    ) -> None:
+        """The files of `open_alarms`, which gives ids, are never deleted."""
+        self._open_alarms = open_alarms
         self._root, self._limits, self._store = folder, limits, store
         self.folder, self.reviewed = folder / "media", folder / "reviewed"
         self.fault: str | None = None
@@ -48,14 +53,16 @@ class Shelf:
             if shutil.disk_usage(self._root).free < _RESERVE and not self._make_room():
                 raise OSError(28, os.strerror(28))
             write(file := self.folder / name)
-            size = file.stat().st_size
+            size, made = file.stat().st_size, self._store.clock()
+            if abs(made - time.time()) > _STEP:  # its age must outlive a restart
+                os.utime(file, (made, made))
         except Exception as error:  # FFmpeg's failures too
             if not self.fault:
                 say(f"Warning: cannot save snapshots and clips in {self.folder}: {error}. Alarms go on.")
             self.fault = "snapshots and clips cannot be saved"
             return
         with self._lock:
-            self.fault, self._held[name], self._bytes = None, (time.time(), size), self._bytes + size
+            self.fault, self._held[name], self._bytes = None, (made, size), self._bytes + size
         self._evict(lambda _: self._used() > self._limits.max_size)
 
     def _used(self) -> int:
@@ -63,8 +70,11 @@ class Shelf:
 
     def _evict(self, wanted: Callable[[float], bool]) -> None:
         """Deletes the oldest file for as long as `wanted` says so, given that file's time."""
+        kept = self._open_alarms()
         with self._lock:
-            while self._held and wanted(self._held[name := next(iter(self._held))][0]):
+            while name := next((name for name in self._held if Path(name).stem not in kept), None):
+                if not wanted(self._held[name][0]):
+                    return
                 self._bytes -= self._held.pop(name)[1]
                 with suppress(OSError):
                     (self.folder / name).unlink()
@@ -77,8 +87,9 @@ class Shelf:
 
     def tidy(self) -> None:
         """Old files go first, and events only if they alone are too large. Reviewed frames never go."""
-        oldest, self._reviewed_bytes = time.time() - self._limits.keep, _size(self.reviewed, "*")
-        self._store.write()
+        if not self._store.available:  # neither the files' ages nor the open alarms are known
+            return
+        oldest, self._reviewed_bytes = self._store.clock() - self._limits.keep, _size(self.reviewed, "*")
         while self._store.forget(oldest):
             time.sleep(0.01)  # lets an alarm in between
         self._evict(lambda made: made < oldest or self._used() > self._limits.max_size)

@@ -3,7 +3,7 @@
 import ipaddress
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
@@ -25,6 +25,7 @@ from vedette.core.text import seconds, size_in_bytes
 
 FORMAT = 1
 FAULTS = ("offline", "blind")  # the alarms that every camera has
+LIVE_FPS = 5.0
 
 
 def _check(test: Callable[[Any], object], message: str) -> AfterValidator:
@@ -133,6 +134,10 @@ class Rule(Section):
             raise ValueError("`within` needs `near`")
         return self
 
+    def needed(self, classes: Sequence[str]) -> Sequence[str]:
+        """Those of a model's classes that the rule depends on. A `normal` rule's hazards go unnamed."""
+        return [*self.present, *(self.near or ())] if self.present else self.labels or classes
+
     def named_labels(self) -> list[tuple[str, str]]:
         """Each label that the rule mentions, with the key that it stands under."""
         lists = {"normal": list(chain(*self.normal or [])), "present": self.present, "near": self.near}
@@ -164,10 +169,20 @@ class Camera(Section):
     blind_after: Seconds = 3.0
     frozen_after: Seconds = 15.0
     least_detail: float = Field(2.0, ge=0)
+    moving: bool | None = None
     position: Position | None = None
     rules: Annotated[dict[Name, Rule], BeforeValidator(lambda rules: rules or {})] = Field(
         default_factory=dict
     )
+
+    @property
+    def moves(self) -> bool:
+        return bool(self.position) if self.moving is None else self.moving
+
+    @property
+    def shortest_delay(self) -> float | None:
+        """Of its rules that raise alarms; None if it has none."""
+        return min((rule.after for rule in self.rules.values() if not rule.crossing), default=None)
 
 
 class Light(Section):

@@ -9,20 +9,23 @@ from typing import Any
 
 from vedette.core.errors import VedetteError
 from vedette.core.files import alone_in
+from vedette.core.progress import say
 from vedette.core.text import legible
 from vedette.runtime.model import Model
-from vedette.watching.board import Board
-from vedette.watching.camera import CameraWatch
-from vedette.watching.models import ModelSlot
+from vedette.watching.alarms import AlarmManager
+from vedette.watching.camera import CameraWatch, Shared
+from vedette.watching.health import HUNG
+from vedette.watching.models import ModelSlot, never_found
 from vedette.watching.outputs.lights import CommandOutput, LightWorker
 from vedette.watching.outputs.worker import Worker
-from vedette.watching.recorder import Writer
+from vedette.watching.overload import Overload
 from vedette.watching.reviews import Reviews
 from vedette.watching.shapes import Shapes
 from vedette.watching.shelf import Shelf
-from vedette.watching.site import FAULTS, Position
+from vedette.watching.site import Position
 from vedette.watching.site_file import SiteFile
 from vedette.watching.store import Event, Store
+from vedette.watching.writer import MediaWriter
 
 
 class _Chore(Worker):
@@ -35,10 +38,10 @@ class _Chore(Worker):
             job()
 
 
-def _slots(
+def open_models(
     file: SiteFile, locate: Callable[[Path], Path], load: Callable[[Path], Model]
 ) -> dict[str, ModelSlot]:
-    """Each camera's model. Cameras that name the same file share it."""
+    """Each camera's model. Cameras that name the same one share it. `locate` gives its file or run folder."""
     users: dict[Path, list[str]] = {}
     for name, camera in file.site.cameras.items():
         try:
@@ -49,48 +52,63 @@ def _slots(
     def vet(names: list[str], model: Model) -> None:
         for name in names:
             file.require_labels(name, model.card.classes)
+            if missed := never_found(model.card, file.site.cameras[name]):
+                raise file.error(
+                    ("cameras", name, "rules"),
+                    f"The model found no {', '.join(missed)} in its validation pictures, so these rules "
+                    "could not be trusted. Train it for longer or on more labels.",
+                )
 
     slots = {path: ModelSlot(path, load, partial(vet, names)) for path, names in users.items()}
     return {name: slots[path] for path, names in users.items() for name in names}
 
 
 class Watcher:
-    def __init__(
-        self, file: SiteFile, locate: Callable[[Path], Path], load: Callable[[Path], Model], stack: ExitStack
-    ) -> None:
-        """`locate` gives the file of a model or a run. Closing `stack` stops all that this starts."""
+    def __init__(self, file: SiteFile, slots: dict[str, ModelSlot], stack: ExitStack) -> None:
+        """`slots` has each camera's model. Closing `stack` stops all that this starts."""
         self.site, self._stack, outputs = file.site, stack, file.site.outputs
-        slots = _slots(file, locate, load)
-        stack.enter_context(
-            alone_in(
-                file.storage, f"Another watcher uses {file.storage}. Give this one its own `storage.path`."
-            )
-        )
+        refusal = f"Another watcher uses {file.storage}. Give this one its own `storage.path`."
+        stack.enter_context(alone_in(file.storage, refusal))
         self._shapes = Shapes(file.storage / "shapes.json", self.site)
-        couriers = [name for name in ("mqtt", "webhook") if getattr(outputs, name)]
-        self.store = stack.enter_context(closing(Store(file.storage / "events.sqlite", couriers)))
-        self.shelf = Shelf(file.storage, self.site.storage, self.store)
-        self.reviews, self.board = Reviews(self.shelf), Board(self.site, self.store)
-        self.board.restore({name for name, source in file.sources.items() if not source.file})
-        self.totals: Counter[tuple[str, str, str]] = (
-            Counter()
-        )  # events since the start, by camera, rule and type
-        self.board.listeners.append(self._count)
+        publishers = [name for name in ("mqtt", "webhook") if getattr(outputs, name)]
+        longest_break = max(self.site.storage.keep / 10, 60)
+        self.store = stack.enter_context(
+            closing(Store(file.storage / "events.sqlite", publishers, longest_break))
+        )
+        self.alarms = AlarmManager(self.site, self.store)
+        self.shelf = Shelf(
+            file.storage,
+            self.site.storage,
+            self.store,
+            lambda: {one.start["id"] for one in self.alarms.open()},
+        )
+        self.reviews = Reviews(self.shelf)
+        self.totals = Counter[tuple[str, str, str]]()  # events since the start, by camera, rule and type
+        self.alarms.listeners.append(self._count)
         self.outputs = self._outputs(file.folder)
         self.slots = list(dict.fromkeys(slots.values()))
-        self._chores = [
-            _Chore("models", 1.0, *(slot.poll for slot in self.slots)),
-            _Chore("storage", 10.0, self.shelf.tidy),
-        ]
-        self._writer = Writer(self.shelf)
+        self.writer = MediaWriter(self.shelf, overload := Overload())
+        self.reload_fault: str | None = None
+        shared = Shared(file, self.store, self.alarms, self.writer, overload)
         self.cameras = {
             name: CameraWatch(
-                name, file, slots[name], self.board, self._writer, partial(self._position, camera.position)
+                name, shared, slots[name], self._shapes.rules(name), partial(self._position, camera.position)
             )
             for name, camera in self.site.cameras.items()
         }
-        for name, camera in self.cameras.items():
-            camera.judge.rules = self._shapes.rules(name)
+        self._restore()
+        self._chores = [
+            _Chore("models", 1.0, *(slot.poll for slot in self.slots)),
+            _Chore("event store", 1.0, self.store.retry, self._restore),
+            _Chore("storage", 10.0, self.shelf.tidy),
+        ]
+        self._supervisor = _Chore("supervisor", 0.2, *(one.supervise for one in self.cameras.values()))
+
+    def _restore(self) -> None:
+        if self.store.available and not self.alarms.restored:
+            live = {name for name, camera in self.cameras.items() if not camera.source.file}
+            for alarm in self.alarms.restore(live):
+                self.cameras[alarm.start["camera"]].monitor.adopt(alarm)
 
     def _count(self, event: Event) -> None:
         self.totals[event["camera"], event["rule"], event["type"]] += 1
@@ -102,7 +120,8 @@ class Watcher:
         if settings.mqtt:
             from vedette.watching.outputs.mqtt import MqttOutput
 
-            made.append(MqttOutput(settings.mqtt, self.store, [place.mqtt for place in places if place.mqtt]))
+            topics = [place.mqtt for place in places if place.mqtt]
+            made.append(MqttOutput(settings.mqtt, self.store, topics, self.health, self._is_hung))
         if settings.webhook:
             from vedette.watching.outputs.webhook import WebhookOutput
 
@@ -111,10 +130,10 @@ class Watcher:
             from vedette.watching.outputs.modbus import ModbusOutput
 
             registers = [place for place in places if not place.mqtt]
-            made.append(ModbusOutput(settings.modbus, self.board, self.is_watching, registers))
+            made.append(ModbusOutput(settings.modbus, self.alarms, self.is_watching, registers))
         if settings.command:
-            made.append(CommandOutput(settings.command, self.board, folder))
-        self.board.listeners += [one.hear if isinstance(one, LightWorker) else one.wake for one in made]
+            made.append(CommandOutput(settings.command, self.alarms, folder))
+        self.alarms.listeners += [one.hear if isinstance(one, LightWorker) else one.wake for one in made]
         return {one.name: one for one in made}
 
     def _position(self, place: Position | None) -> Any:
@@ -125,37 +144,55 @@ class Watcher:
             else self.outputs["modbus"].positions.get(place)
         )
 
+    def _report_start(self) -> None:
+        for name, camera in self.cameras.items():
+            if classes := camera.unmeasured:
+                say(f"Warning: {name}: its model has no validation score for {', '.join(classes)}.")
+            if not self.alarms.restored:
+                camera.monitor.lack_store()
+
     def start(self) -> None:
-        for part in (*self._chores, *self.outputs.values()):
+        self._report_start()
+        for part in (*self._chores, *self.outputs.values(), self.writer, *self.cameras.values()):
             part.start()
             self._stack.callback(part.close)
-        self._stack.callback(self._writer.close)
-        for camera in self.cameras.values():
-            camera.start()
-            self._stack.callback(camera.close)
         for camera in self.cameras.values():
             self._stack.callback(camera.stop)  # all are told before any is waited for
+        self._supervisor.start()
+        self._stack.callback(self._supervisor.close)
 
     def is_watching(self) -> bool:
-        """Whether every camera has been judged, and is still being."""
-        return all(camera.responsive and camera.state != "starting" for camera in self.cameras.values())
+        """Whether the watcher does its part for every camera."""
+        return all(camera.health.is_watched for camera in self.cameras.values())
+
+    def _is_hung(self) -> bool:
+        return any(HUNG in camera.health.faults for camera in self.cameras.values())
 
     @property
     def finished(self) -> bool:
-        return all(camera.finished for camera in self.cameras.values())
+        return all(camera.monitor.finished for camera in self.cameras.values())
 
     def problems(self) -> list[str]:
         """All that keeps the site from working as its file says. An alarm of a rule is not that."""
-        faults = [
-            (name, state if (state := camera.state) in ("starting", *FAULTS) else None)
-            for name, camera in self.cameras.items()
+        faults = [(name, camera.problem) for name, camera in self.cameras.items()]
+        faults += [(one.name, one.fault) for one in (*self.outputs.values(), *self._chores, self._supervisor)]
+        faults += [
+            (output, f"{len(names)} event(s) were refused, and are set aside")
+            for output, names in self.store.rejected.items()
+            if names
         ]
-        faults += [(part.name, part.fault) for part in (*self.outputs.values(), *self._chores)]
-        faults += [("model", slot.fault) for slot in self.slots] + [
-            ("storage", one.fault) for one in (self.store, self.shelf)
-        ]
+        faults += [("model", slot.fault) for slot in self.slots] + [("site file", self.reload_fault)]
+        faults += [("storage", fault) for fault in (self.store.fault, self.shelf.fault, self.writer.fault)]
         return [legible(f"{name}: {fault}") for name, fault in faults if fault]
+
+    def health(self) -> dict[str, Any]:
+        problems = self.problems()
+        states = {name: camera.state for name, camera in self.cameras.items()}
+        faults = {name: camera.health.faults for name, camera in self.cameras.items() if camera.problem}
+        return {"ok": not problems, "problems": problems, "cameras": states} | (
+            {"faults": faults} if faults else {}
+        )
 
     def draw(self, camera: str, rule: str, points: Any) -> None:
         self._shapes.draw(camera, rule, points)
-        self.cameras[camera].judge.rules = self._shapes.rules(camera)
+        self.cameras[camera].rules = self._shapes.rules(camera)

@@ -2,17 +2,20 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from urllib.parse import urlsplit
 
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.files import PathLike
 from vedette.core.progress import say
+from vedette.core.run import locate
+from vedette.watching.models import ModelSlot
 from vedette.watching.site_file import SiteFile
 from vedette.watching.store import Event
-from vedette.watching.watcher import Watcher
+from vedette.watching.watcher import Watcher, open_models
 from vedette.workflows.load import load, model_file
 
 
@@ -26,29 +29,71 @@ def template(name: str) -> str:
     return known[name].read_text(encoding="utf-8")
 
 
+def _place(model: Path) -> Path:
+    model_file(model)  # refuses a place that holds no model
+    return locate(model)
+
+
+def _prepared(site: PathLike) -> tuple[SiteFile, dict[str, ModelSlot]]:
+    file = SiteFile(Path(site))
+    return file, open_models(file, _place, load)
+
+
 @contextmanager
-def running(site: PathLike, listener: Callable[[Event], None]) -> Iterator[tuple[Watcher, str | None]]:
-    """Yields a started watcher and its page's address."""
+def _started(
+    file: SiteFile, slots: dict[str, ModelSlot], listener: Callable[[Event], None], port: int | None = None
+) -> Iterator[tuple[Watcher, str | None]]:
     with ExitStack() as stack:
-        watcher, address = Watcher(SiteFile(Path(site)), model_file, load, stack), None
-        watcher.board.listeners.append(listener)
+        watcher, address = Watcher(file, slots, stack), None
+        watcher.alarms.listeners.append(listener)
         with ExitStack() as page:
             if watcher.site.web.enabled:
                 from vedette.watching.web.server import serving
 
-                address = page.enter_context(serving(watcher))
+                address = page.enter_context(serving(watcher, port))
             watcher.start()
             say(f"Watching {', '.join(watcher.cameras)}.{f' The page is at {address}' if address else ''}")
             yield watcher, address
 
 
-def events(site: PathLike, stay: bool = False, stop: threading.Event | None = None) -> Generator[Event]:
+def running(
+    site: PathLike, listener: Callable[[Event], None]
+) -> AbstractContextManager[tuple[Watcher, str | None]]:
+    """Yields a started watcher and its page's address."""
+    return _started(*_prepared(site), listener)
+
+
+def events(
+    site: PathLike,
+    stay: bool = False,
+    stop: threading.Event | None = None,
+    reload: threading.Event | None = None,
+) -> Generator[Event]:
     """`watch`, an event at a time. A slow reader holds up no alarm."""
     queue: SimpleQueue[Event] = SimpleQueue()
-    with running(site, queue.put) as (watcher, _):
+    current = _prepared(site)
+    with ExitStack() as stack:
+        watcher, address = stack.enter_context(_started(*current, queue.put))
         while not (stop and stop.is_set()) and (stay or not watcher.finished):
             with suppress(Empty):
                 yield queue.get(timeout=0.05)
+            if not (reload and reload.is_set()):
+                continue
+            reload.clear()
+            port, stopped = urlsplit(address or "").port, False
+            try:
+                if watcher.store.fault:
+                    raise VedetteError("Events that wait in memory for the store would be lost.")
+                edited = _prepared(site)
+                stopped = True
+                stack.close()
+                watcher, address = stack.enter_context(_started(*edited, queue.put, port))
+                current = edited
+            except (VedetteError, OSError) as error:
+                if stopped:
+                    watcher, address = stack.enter_context(_started(*current, queue.put, port))
+                watcher.reload_fault = f"it was not taken up, and the old one runs on: {error}"
+                say(f"Warning: {site}: {watcher.reload_fault}")
     while not queue.empty():
         yield queue.get()
     if errors := [str(camera.error) for camera in watcher.cameras.values() if camera.error]:
@@ -61,13 +106,15 @@ def watch(
     on_event: Callable[[Event], object] | None = None,
     stay: bool = False,
     stop: threading.Event | None = None,
+    reload: threading.Event | None = None,
 ) -> list[Event]:
     """Watches until all sources are files and have ended, or until `stop` is set.
 
     Returns the events, unless `on_event` takes each as it happens. `stay` keeps the page up after the files.
+    Setting `reload` has the site file read again.
     """
     kept: list[Event] = []
-    with closing(events(site, stay, stop)) as stream:
+    with closing(events(site, stay, stop, reload)) as stream:
         for event in stream:
             (on_event or kept.append)(event)
     return kept

@@ -4,7 +4,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from vedette.watching.board import Board
+from vedette.watching.alarms import AlarmManager
 from vedette.watching.outputs.worker import Unreachable, Worker
 from vedette.watching.site import Command, Light
 from vedette.watching.store import Event
@@ -13,27 +13,29 @@ _COMMAND_TIME = 10  # seconds
 
 
 class LightWorker(Worker):
-    def __init__(self, light: Light, board: Board) -> None:
+    def __init__(self, light: Light, alarms: AlarmManager) -> None:
         super().__init__()
-        self._light, self._board = light, board
+        self._light, self._alarms = light, alarms
         self._raised = False  # since the last turn
 
     def hear(self, event: Event) -> None:
-        self._raised |= event["type"] == "start" and self._board.lights(self._light, event)
+        self._raised |= event["type"] == "start" and self._alarms.lights(self._light, event)
         self.wake()
 
     def states(self) -> list[bool]:
         """What to set now, in order. An alarm that has come and gone since the last turn still shows."""
         raised, self._raised = self._raised, False
-        now = any(self._board.lights(self._light, alarm.start) for alarm in self._board.alarms())
+        now = any(self._alarms.lights(self._light, alarm.start) for alarm in self._alarms.open())
+        if not (now or self._alarms.restored):  # the light may be on for an alarm that cannot be read yet
+            return []
         return [True, False] if raised and not now and not self.fault else [now]
 
 
 class CommandOutput(LightWorker):
     name = "command"
 
-    def __init__(self, settings: Command, board: Board, folder: Path) -> None:
-        super().__init__(settings, board)
+    def __init__(self, settings: Command, alarms: AlarmManager, folder: Path) -> None:
+        super().__init__(settings, alarms)
         self._settings, self._folder = settings, folder
         self._set: bool | None = None
         self._when = 0.0

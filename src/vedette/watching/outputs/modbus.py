@@ -8,7 +8,7 @@ from typing import Any
 
 from pymodbus.client import ModbusTcpClient
 
-from vedette.watching.board import Board
+from vedette.watching.alarms import AlarmManager
 from vedette.watching.outputs.lights import LightWorker
 from vedette.watching.outputs.worker import Unreachable
 from vedette.watching.site import Modbus, Position
@@ -27,10 +27,10 @@ class ModbusOutput(LightWorker):
     pause = 0.25
 
     def __init__(
-        self, settings: Modbus, board: Board, alive: Callable[[], bool], places: Iterable[Position]
+        self, settings: Modbus, alarms: AlarmManager, alive: Callable[[], bool], places: Iterable[Position]
     ) -> None:
         """The heartbeat beats only while `alive` says that the cameras are being watched."""
-        super().__init__(settings, board)
+        super().__init__(settings, alarms)
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # it would log every failed attempt
         self._settings, self._alive, self._places = settings, alive, set(places)
         self._client = ModbusTcpClient(settings.host, port=settings.port, timeout=1, retries=0)

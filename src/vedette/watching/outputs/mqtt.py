@@ -1,25 +1,29 @@
 """Events to an MQTT broker, and positions from it."""
 
 import json
+import math
 import socket
 import ssl
 import threading
 import time
-from collections.abc import Iterable
+import uuid
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from hashlib import sha256
 from typing import Any
 
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
 from vedette.core.errors import VedetteError
-from vedette.watching.outputs.outbox import Courier
+from vedette.watching.outputs.outbox import Publisher
 from vedette.watching.outputs.worker import Unreachable
 from vedette.watching.site import Mqtt
 from vedette.watching.store import Event, Store
 
 _KEEPALIVE = 10  # seconds; the broker sends the last will after one and a half times this
 _CONNECTING = 3.0  # seconds for the first connection, before its lack counts as a fault
+_STATE_EVERY = 10.0  # seconds
 _LONGEST_POSITION = 1024  # bytes
 
 
@@ -33,17 +37,30 @@ def _position(payload: bytes) -> Any:
     return value
 
 
-class MqttOutput(Courier):
+class MqttOutput(Publisher):
     name = "mqtt"
 
-    def __init__(self, settings: Mqtt, store: Store, topics: Iterable[str]) -> None:
+    def __init__(
+        self,
+        settings: Mqtt,
+        store: Store,
+        topics: Iterable[str],
+        health: Callable[[], dict[str, Any]],
+        hung: Callable[[], bool],
+    ) -> None:
+        """`health` gives what `/health` does, and `hung` whether a model has stopped answering."""
         super().__init__(store)
+        self._health, self._hung = health, hung
+        self._status, self._state, self._stated = "", "", -math.inf
         self._settings, self._topics = settings, set(topics)
         self.positions: dict[str, Any] = {}  # by topic, while connected
         self._news, self._acknowledged = threading.Condition(), set[int]()
         self._in_flight: tuple[str, int] | None = None  # an event's id, and paho's for its message
         self._refusal = ""
-        self._client = client = paho.Client(CallbackAPIVersion.VERSION2)
+        # With the same id, a new session ends the old one, whose last will would otherwise come after it.
+        identity = ascii((socket.gethostname(), uuid.getnode(), store.file.absolute(), settings.topic))
+        name = f"vedette{sha256(identity.encode()).hexdigest()[:16]}"  # every broker takes 23 characters
+        self._client = client = paho.Client(CallbackAPIVersion.VERSION2, name)
         if settings.username:
             client.username_pw_set(
                 settings.username, settings.password.get_secret_value() if settings.password else None
@@ -72,7 +89,7 @@ class MqttOutput(Courier):
         self._refusal = f" ({reason})" if reason.is_failure else ""
         if not reason.is_failure:
             client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            client.publish(f"{self._settings.topic}/status", "online", qos=1, retain=True)
+            self._status = self._state = ""  # the next turn publishes them
             for topic in self._topics:
                 client.subscribe(topic)
             self.wake()
@@ -98,7 +115,20 @@ class MqttOutput(Courier):
         with self._news:
             if not self._news.wait_for(self._client.is_connected, self._patient_until - time.monotonic()):
                 raise Unreachable(f"no connection to {self._settings.host}{self._refusal}")
+        if not self._status:
+            self._announce()
         super().turn()
+        self._announce()
+
+    def _announce(self) -> None:
+        """The state is repeated and not retained, so that a dead watcher leaves no "normal" behind."""
+        topic, state = self._settings.topic, json.dumps(self._health())
+        if (status := "offline" if self._hung() else "online") != self._status:
+            self._status = status
+            self._client.publish(f"{topic}/status", status, qos=1, retain=True)
+        if state != self._state or time.monotonic() - self._stated > _STATE_EVERY:
+            self._state, self._stated = state, time.monotonic()
+            self._client.publish(f"{topic}/health", state)
 
     def _publish(self, name: str, topic: str, payload: str, retain: bool = False) -> None:
         # paho keeps an unacknowledged message and sends it again by itself, so each is handed over once.
@@ -122,3 +152,4 @@ class MqttOutput(Courier):
             with suppress(Unreachable):  # a clean goodbye sends no last will
                 self._publish("goodbye", "status", "offline", retain=True)
         self._client.disconnect()
+        self._client.loop_stop()

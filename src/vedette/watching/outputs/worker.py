@@ -2,6 +2,7 @@
 
 import threading
 
+from vedette.core.errors import VedetteError
 from vedette.core.progress import say
 
 
@@ -35,7 +36,7 @@ class Worker:
                 self.turn()
                 fault = None
             except Exception as error:  # other errors' texts may quote an address with its password
-                fault = str(error) if isinstance(error, Unreachable) else type(error).__name__
+                fault = str(error) if isinstance(error, Unreachable | VedetteError) else type(error).__name__
             if bool(fault) != bool(self.fault):
                 say(
                     f"Warning: {self.name}: {fault}. It will be tried again."

@@ -7,7 +7,6 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector, gener
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from vedette.watching.site import FAULTS
 from vedette.watching.watcher import Watcher
 
 
@@ -35,17 +34,26 @@ class Metrics(Collector):
         yield _family(
             "frame_delay_seconds", "From the last live frame's arrival to its boxes", "camera", delays
         )
-        seeing = {name: one.state not in ("starting", *FAULTS) for name, one in cameras}
-        yield _family("camera_up", "Whether it gives a usable picture", "camera", seeing)
-        alarms = {name: len(watcher.board.alarms(name)) for name, _ in cameras}
+        seeing = {name: not one.problem for name, one in cameras}
+        yield _family("camera_up", "Whether it can vouch for its rules", "camera", seeing)
+        faults = {(name, fault): 1 for name, one in cameras if one.problem for fault in one.health.faults}
+        yield _family("camera_fault", "Why it cannot", "camera reason", faults)
+        alarms = {name: len(watcher.alarms.open(name)) for name, _ in cameras}
         yield _family("alarms_open", "Alarms that have not ended", "camera", alarms)
         yield _family("events_total", "Events", "camera rule type", watcher.totals.copy())
         working = {name: not one.fault for name, one in outputs}
         yield _family("output_up", "Whether its last attempt worked", "output", working)
         waiting = {name: store.seq - seq for name, seq in store.cursors.items()}
         yield _family("outbox_events", "Events not yet delivered", "output", waiting)
+        rejected = {name: len(names) for name, names in store.rejected.items()}
+        yield _family("rejected_events", "Events that were refused and set aside", "output", rejected)
+        lost = {kind.name.lower(): count for kind, count in watcher.writer.lost.items()}
+        yield _family("media_lost_total", "Snapshots and clips given up for lack of time", "kind", lost)
         yield _family(
-            "storage_up", "Whether all is being saved", "", {(): not (store.fault or watcher.shelf.fault)}
+            "storage_up",
+            "Whether all is being saved",
+            "",
+            {(): not (store.fault or watcher.shelf.fault or watcher.writer.fault)},
         )
         replaced = sum(slot.replacements for slot in watcher.slots)
         yield _family("model_replacements_total", "Model files taken up", "", {(): replaced})

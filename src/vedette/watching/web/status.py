@@ -1,10 +1,12 @@
 """The API of the cameras' health and the open alarms."""
 
+import time
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import JSONResponse
 
+from vedette.core.errors import unknown
 from vedette.watching.camera import CameraWatch
 from vedette.watching.watcher import Watcher
 
@@ -19,13 +21,16 @@ def _described(camera: CameraWatch) -> dict[str, Any]:
             "directions": rule.directions,
             "drawn": rule != camera.settings.rules[name],
         }
-        for name, rule in camera.judge.rules.items()
+        for name, rule in camera.rules.items()
     ]
     classes = camera.slot.model.card.classes
     return {
         "name": camera.name,
         "state": camera.state,
+        "faults": camera.health.faults if camera.problem else [],
+        "unmeasured": camera.unmeasured,
         "frames": camera.frames,
+        "age": round(time.monotonic() - camera.monitor.analysed, 1) if camera.frames else None,
         "classes": classes,
         "rules": rules,
     }
@@ -38,8 +43,12 @@ def status_routes(watcher: Watcher) -> APIRouter:
     def state() -> dict[str, Any]:
         alarms = [
             {key: alarm.start[key] for key in ("id", "camera", "rule", "kind", "reason", "recorded")}
-            | {"cleared": alarm.cleared, "acknowledged": alarm.acknowledged}
-            for alarm in watcher.board.alarms()
+            | {
+                "position": alarm.start.get("position"),
+                "cleared": alarm.cleared,
+                "acknowledged": alarm.acknowledged,
+            }
+            for alarm in watcher.alarms.open()
         ]
         cameras = list(map(_described, watcher.cameras.values()))
         return {
@@ -47,22 +56,37 @@ def status_routes(watcher: Watcher) -> APIRouter:
             "cameras": cameras,
             "alarms": alarms,
             "problems": watcher.problems(),
+            "rejected": {output: len(names) for output, names in watcher.store.rejected.items() if names},
             "seq": watcher.store.seq,
         }
 
     @api.post("/api/alarms/{name}/acknowledge")
     def acknowledge(name: str) -> None:
-        cameras = [alarm.start["camera"] for alarm in watcher.board.alarms() if alarm.start["id"] == name]
+        cameras = [alarm.start["camera"] for alarm in watcher.alarms.open() if alarm.start["id"] == name]
         if not cameras:
             raise HTTPException(404, "That alarm has ended.")
-        watcher.cameras[cameras[0]].acknowledge(name)
+        watcher.cameras[cameras[0]].monitor.acknowledge(name)
+
+    @api.post("/api/view")
+    def accept_view(camera: str) -> None:
+        if camera not in watcher.cameras:
+            raise HTTPException(404, str(unknown("camera", camera, watcher.cameras)))
+        watcher.cameras[camera].accept_view()
+
+    @api.post("/api/rejected/resend")
+    def resend() -> None:
+        for output in watcher.store.rejected:
+            watcher.outputs[output].resend()
+
+    @api.delete("/api/rejected")
+    def dismiss() -> None:
+        for output, names in watcher.store.rejected.items():
+            for name in list(names):
+                watcher.store.settle(output, name)
 
     @api.get("/health")
     def health() -> Response:
-        problems = watcher.problems()
-        states = {name: camera.state for name, camera in watcher.cameras.items()}
-        return JSONResponse(
-            {"ok": not problems, "problems": problems, "cameras": states}, 503 if problems else 200
-        )
+        report = watcher.health()
+        return JSONResponse(report, 200 if report["ok"] else 503)
 
     return api
