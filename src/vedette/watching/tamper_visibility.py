@@ -1,4 +1,8 @@
-"""Tamper detection: whether a picture has lost the light, contrast or focus that its camera usually has."""
+"""Tamper detection: whether a picture has lost the light, contrast or focus that its camera usually has.
+
+No measure depends on where things are, so all of them serve a moving camera too. None can be satisfied by a
+lamp or a caption.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,29 +13,38 @@ import numpy as np
 
 _CELL = 8  # side, in thumbnail pixels, of the squares in which detail is measured
 _BANNER = 0.12  # the share at the top and bottom where cameras print their name and clock
+_LARGE = np.ones((13, 5), np.uint8)  # taller than a caption or a lamp
 _BLACK = 16  # grey level
-_DIM = 40  # grey level under which a picture without detail is black and not covered
-_NOISE_GAIN = 0.125  # white noise's strength in the middle band, over that in the finest
-_FLOOR = 0.02  # grey levels of detail that mean none
+_DIM = 40  # grey level under which a picture that is all but flat is black
+_NOISE_GAIN = 0.125  # white noise's strength in the middle band, over that in the fine one
+_FLOOR = 0.03  # grey levels of detail that mean none
+_FAINT = 10  # grey levels of an outline that tells nothing
+_SETTLING = 2.0  # seconds in which the baseline is the plain mean
+_RECENT = 10.0  # seconds over which the recent light is averaged
 
 
-def _cells(band: np.ndarray) -> np.ndarray:
-    """The mean strength of a band in each cell, sorted, so that it does not matter where things are."""
-    means = cv2.resize(np.abs(band), None, fx=1 / _CELL, fy=1 / _CELL, interpolation=cv2.INTER_AREA)
-    return np.sort(means, axis=None)
+def cell_means(image: np.ndarray, side: int = _CELL) -> np.ndarray:
+    return cv2.resize(image, None, fx=1 / side, fy=1 / side, interpolation=cv2.INTER_AREA)
 
 
-def _rank(values: np.ndarray, share: float) -> float:
+def _quantile(values: np.ndarray, share: float) -> float:
     return float(np.sort(values, axis=None)[int(share * values.size)])
 
 
 @dataclass(frozen=True)
 class Measures:
-    light: float
-    peak: float
-    edges: float
+    """Of one grey thumbnail, in grey levels."""
+
+    band: np.ndarray  # the picture without its noise and its smooth glow
+    light: float  # of the brightest large area, or of lights on many rows
+    level: float  # the mean
+    strength: float  # the band's mean
+    peak: float  # the strongest detail outside the banners
+    spread: float  # the detail that more rows reach than captions fill
+    outline: float  # the steps between large areas, such as a horizon
+    # Logarithms for the stronger half of the cells, in order, (2, 3, n): as it is and over the cell's level;
+    # in the middle band, in that without rows as thin as a caption, and in the fine band without those.
     detail: np.ndarray
-    band: np.ndarray
 
     @classmethod
     def of(cls, thumbnail: np.ndarray) -> Self:
@@ -39,41 +52,87 @@ class Measures:
         smooth = cv2.GaussianBlur(plain, (5, 5), 1)
         band = smooth - cv2.GaussianBlur(smooth, (11, 11), 2)
         strength, banner = np.abs(band), int(_BANNER * len(band)) + 3
-        noise = _NOISE_GAIN * _rank(_cells(plain - smooth), 0.25)
-        areas = cv2.erode(thumbnail, np.ones((13, 5), np.uint8))
+
+        cells = np.stack([cell_means(strength), cell_means(cv2.absdiff(plain, smooth))])
+        noise = _quantile(cells[1], 0.1) * np.array([_NOISE_GAIN, 1], np.float32)[:, None, None]
+        middle, fine = np.sqrt(np.maximum(cells**2 - noise**2, _FLOOR**2))
+        tall = [cv2.morphologyEx(one, cv2.MORPH_OPEN, _LARGE[:3, :1]) for one in (middle, fine)]
+        kinds, levels = np.stack([middle, *tall]), cell_means(smooth)
+        ranked = np.sort(np.stack([kinds, kinds / (levels + 2)]).reshape(2, 3, -1))
+
+        areas = cv2.morphologyEx(cv2.morphologyEx(thumbnail, cv2.MORPH_OPEN, _LARGE), cv2.MORPH_CLOSE, _LARGE)
+        steps = cv2.morphologyEx(areas, cv2.MORPH_GRADIENT, _LARGE[:3, :3])
         return cls(
-            max(_rank(np.sort(smooth)[:, -8], 0.7), float(areas.max()), 1),
-            float(strength[banner:-banner, 3:-3].max()),
-            _rank(strength.max(axis=1), 0.6),
-            np.sqrt(np.maximum(_cells(band) ** 2 - noise**2, _FLOOR**2)),
             band,
+            light=max(_quantile(np.sort(smooth[::2, ::2])[:, -4], 0.7), float(areas.max()), 1),
+            level=float(levels.mean()) + 1,
+            strength=float(cells[0].mean()),
+            peak=float(strength[banner:-banner, 3:-3].max()),
+            spread=_quantile(strength.max(axis=1), 0.5),
+            outline=max(_quantile(steps.max(axis=0), 0.5), 1),
+            detail=np.log(ranked[..., levels.size // 2 :]),
         )
 
-
-class Visibility:
-    def __init__(self, least_detail: float) -> None:
-        self._least_detail = least_detail
-        self._age = 0.0
-        self._light = self._recent = 0.0
-        self._contrast = np.empty(0)
-
-    def fault(self, now: Measures) -> str | None:
-        if now.light < _BLACK or (now.light < _DIM and now.edges < self._least_detail / 4):
+    def blank(self, least_detail: float, has_past: bool) -> str | None:
+        """`black` or `covered` for a picture that is of no use whatever came before it."""
+        if self.light < _BLACK:
             return "black"
-        if now.peak < self._least_detail:
-            return "covered"
-        if not self._age:
-            return None
-        if now.light < max(0.25 * math.exp(self._recent), 0.11 * math.exp(self._light)):
-            return "dark"
-        kept = np.log(now.detail / now.light) - self._contrast
-        return "veiled" if math.exp(np.median(kept[len(kept) // 2 :])) < 0.3 else None
+        # Dusk takes detail from a plain view. With a past, a baseline tells that from a cover.
+        scale = min(self.light / (2 * _DIM), 1) if has_past else 1
+        return "covered" if self.peak < scale * least_detail else None
 
-    def learn(self, now: Measures, seconds: float) -> None:
-        contrast, light = np.log(now.detail / now.light), math.log(now.light)
-        if not self._age:
-            self._contrast = contrast
-        self._age += seconds
-        self._recent += (light - self._recent) * seconds / min(self._age, 10)
-        self._light += (light - self._light) * seconds / min(self._age, 600)
-        self._contrast += (contrast - self._contrast) * seconds / min(self._age, 600)
+    def is_only_overlays(self, least_detail: float) -> bool:
+        """Whether it is dim and flat but for a lamp or a caption."""
+        return self.light < _DIM and self.spread < min(least_detail, float(np.abs(self.band).max()) / 25)
+
+
+@dataclass
+class Baseline:
+    """A camera's usual measures, as logarithms."""
+
+    light: float
+    recent_light: float
+    level: float
+    outline: float
+    detail: np.ndarray
+    age: float = 0.0  # seconds of pictures in it
+
+    @classmethod
+    def of(cls, now: Measures) -> Self:
+        light = math.log(now.light)
+        return cls(light, light, math.log(now.level), math.log(now.outline), now.detail.copy())
+
+    def is_lit_alike(self, now: Measures) -> bool:
+        return abs(math.log(now.level) - self.level) < math.log(2)
+
+    def is_dark(self, now: Measures, margin: float = 1, recently: bool = True) -> bool:
+        """Dusk is slow enough for the recent light to follow it, but not that of the last minutes."""
+        sudden = 0.18 * math.exp(self.recent_light) if recently else 0
+        return now.light < margin * max(sudden, 0.1 * math.exp(self.light))
+
+    def is_veiled(self, now: Measures, margin: float = 1) -> bool:
+        """A `margin` above 1 widens the limits."""
+        # Less light takes detail but leaves contrast, and more light does the reverse. A veil takes both.
+        detail, contrast = np.exp(np.sort(now.detail - self.detail)[..., now.detail.shape[-1] // 2])
+        kept = np.where(np.maximum(detail, contrast) < 0.6 * margin, np.sqrt(detail * contrast), 1)
+        middle, tall, fine = (kept / margin).tolist()
+        if fine < 0.22 and fine < 0.65 * detail[1]:  # out of focus
+            return True
+        usual = math.exp(self.outline)
+        if now.outline / margin > max(0.5 * usual, _FAINT):
+            return False  # something with much detail has left, and the rest is as clear as ever
+        # Where a view is plain, noise passes for detail, but not for an outline.
+        faded = usual > _FAINT and now.outline / margin < 0.22 * usual
+        return middle < (0.5 if faded else 0.33) or tall < 0.3 or fine < 0.22
+
+    def learn(self, now: Measures, seconds: float, halving: float) -> None:
+        """Follows a good picture, by a factor of two in `halving` seconds at most."""
+        self.age += seconds
+        light = math.log(now.light)
+        self.recent_light += (light - self.recent_light) * seconds / min(self.age, _RECENT)
+        self.level += (math.log(now.level) - self.level) * seconds / min(self.age, _RECENT)
+        settling = self.age <= _SETTLING
+        weight, limit = (seconds / self.age, math.inf) if settling else (1, math.log(2) * seconds / halving)
+        self.light += weight * min(max(light - self.light, -limit), limit)
+        self.outline += weight * min(max(math.log(now.outline) - self.outline, -limit), limit)
+        self.detail += weight * np.clip(now.detail - self.detail, -limit, limit)
