@@ -1,0 +1,31 @@
+<annotation>
+  <filename>73b34831-bd06-42e3-af69-4f16536a9ecb.jpg</filename>
+  <source>
+    <annotation>operator</annotation>
+  </source>
+  <size>
+    <width>128</width>
+    <height>96</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>ship</name>
+    <difficult>0</difficult>
+    <bndbox>
+      <xmin>22</xmin>
+      <ymin>15</ymin>
+      <xmax>59</xmax>
+      <ymax>34</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>buoy</name>
+    <difficult>0</difficult>
+    <bndbox>
+      <xmin>85</xmin>
+      <ymin>59</ymin>
+      <xmax>108</xmax>
+      <ymax>82</ymax>
+    </bndbox>
+  </object>
+</annotation>
