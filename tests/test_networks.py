@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import sets
 import torch
+import without_vnni
 
 from vedette.core.coding import coding_of
 from vedette.data.read import read_dataset
@@ -100,6 +101,8 @@ def test_saved_and_exported_copies_agree_with_torch(fitted, few, tmp_path):
         outputs = [
             engines.open_engine(tmp_path / "int8.onnx", name).run(picture) for name in engines.installed()
         ]
+        if "openvino" in engines.installed():
+            outputs.append(without_vnni.run(tmp_path / "int8.onnx", picture)[0])
         likeness = np.corrcoef([output.ravel() for output in (expected, *outputs)])
         assert likeness[0].min() > 0.9 and likeness[1:, 1:].min() > 0.95
 

@@ -33,11 +33,16 @@ class FileEngine(Engine, Protocol):
         """The time of each step on the CPU, in any one unit."""
 
 
+def _has_gpu() -> bool:
+    """Importing ONNX Runtime would slow every start, so only a GPU build is asked."""
+    is_gpu_build = any(any(Path(folder).glob("onnxruntime_gpu-*")) for folder in sys.path)
+    return is_gpu_build and import_module("vedette.runtime.engines.onnxruntime").has_gpu()
+
+
 def installed() -> list[str]:
     """The engines on this machine, the usual fastest first."""
     names = [name for name in ENGINES if find_spec(name)]
-    has_gpu_build = any(any(Path(folder).glob("onnxruntime_gpu-*")) for folder in sys.path)
-    return names[::-1] if has_gpu_build else names
+    return names[::-1] if len(names) > 1 and _has_gpu() else names
 
 
 def choose(name: str = "auto") -> str:

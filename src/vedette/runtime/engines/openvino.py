@@ -1,7 +1,11 @@
 """OpenVINO, the fastest engine on x86."""
 
+import io
+import os
 import threading
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
+from hashlib import sha256
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -10,24 +14,36 @@ import numpy as np
 import openvino
 import openvino.frontend
 
+from vedette import __version__
 from vedette.core.card import KEY, Card
 from vedette.core.errors import VedetteError
 from vedette.core.threads import cores
-from vedette.runtime.engines.cache import cache_folder
+from vedette.runtime.engines.cache import cache_folder, read_entry, write_entry
 from vedette.runtime.timing import race
 
 # OpenVINO's bindings deadlock when two threads pass their first arrays at once, so first calls take turns.
 _FIRST_CALLS = threading.Lock()
 
 
+def _machine(core: Any) -> list[str | None]:
+    """All that decides which instructions OpenVINO uses, since a cache may move with its disk."""
+    flags = None
+    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        flags = next((line for line in lines if line.startswith("flags")), None)
+    caps = [os.environ.get(f"{prefix}_MAX_CPU_ISA") for prefix in ("ONEDNN", "DNNL")]
+    return [openvino.get_version(), core.get_property("CPU", "FULL_DEVICE_NAME"), flags, *caps]
+
+
 class OnnxEngine:
     name = "openvino"
 
     def __init__(self, file: Path) -> None:
+        content = file.read_bytes()  # once, so that the cache's key is of the model that is compiled
+        self._digest = sha256(content).hexdigest()
         try:
             # Naming the format saves OpenVINO from loading every other format's reader to try it.
             reader = openvino.frontend.FrontEndManager().load_by_framework("onnx")
-            self._graph = reader.convert(reader.load(str(file)))
+            self._graph = reader.convert(reader.load(io.BytesIO(content)))
         except Exception as error:  # its failures share no base class
             raise VedetteError(f"{file} is not an ONNX model, or is damaged.") from error
         place = ["framework", KEY]
@@ -38,15 +54,31 @@ class OnnxEngine:
         self._compiled: dict[bool, Any] = {}
         self._idle: dict[bool, SimpleQueue[Any]] = {False: SimpleQueue(), True: SimpleQueue()}
 
+    @cached_property
+    def _runnable(self) -> Any:
+        """The graph in a form that this CPU computes correctly."""
+        if self.card.precision != "int8":
+            return self._graph
+        from vedette.runtime.engines.saturation import saturates, unsaturated  # a cached model needs neither
+
+        return unsaturated(self._graph) if saturates() else self._graph
+
     def _compile(self, **config: object) -> Any:
         config["ENABLE_CPU_PINNING"] = False  # a pinned thread would queue behind the video decoder
-        if self.card.precision == "int8":
-            config["INFERENCE_PRECISION_HINT"] = (
-                "f32"  # bfloat16 would only round the output, and cost a pass
-            )
-        if self.card.export and (cache := cache_folder("openvino")):
-            config["CACHE_DIR"] = str(cache)  # compiling would be a third of a cold start
-        return openvino.Core().compile_model(self._graph, "CPU", config)
+        if self.card.precision == "int8":  # bfloat16 would only round the output, and cost a pass
+            config["INFERENCE_PRECISION_HINT"] = "f32"
+        core = openvino.Core()
+        if not (self.card.export and (folder := cache_folder("openvino"))):
+            return core.compile_model(self._runnable, "CPU", config)
+        # Compiling would be a third of a cold start. OpenVINO's own cache does not notice damaged weights.
+        key = repr([__version__, self._digest, config, _machine(core)])
+        entry = folder / f"{sha256(key.encode()).hexdigest()}.blob"
+        if blob := read_entry(entry):
+            with suppress(RuntimeError):
+                return core.import_model(io.BytesIO(blob), "CPU", config)
+        compiled = core.compile_model(self._runnable, "CPU", config)
+        write_entry(entry, compiled.export_model().getvalue())
+        return compiled
 
     def _new_request(self, shared: bool) -> Any:
         if shared not in self._compiled:
