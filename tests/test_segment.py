@@ -95,7 +95,7 @@ def test_predict_replaces_its_own_masks_but_never_labelled_ones(segmenter, blobs
     for _ in range(2):
         vedette.predict(segmenter, blobs / "images/0.png", out=tmp_path)
     before = snapshot(blobs)
-    with pytest.raises(VedetteError, match="not written by `predict`"):
+    with pytest.raises(VedetteError, match="not written by this command"):
         vedette.predict(segmenter, blobs / "images", out=blobs / "masks")
     with pytest.raises(VedetteError, match="Choose another --out"):
         vedette.predict(segmenter, tmp_path / "overlays", out=tmp_path)

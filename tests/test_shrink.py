@@ -1,10 +1,12 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from conftest import cli, snapshot
+from test_files import dying
 from torch import nn
 from torch.optim.swa_utils import update_bn
 
@@ -158,3 +160,19 @@ def test_a_mistake_writes_nothing(segmenter, tmp_path, options, cause):
 
 def test_a_run_is_never_shrunk_onto_itself(segmenter):
     assert "already holds" in cli("shrink", segmenter, "--out", segmenter, status=2).stderr
+
+
+def test_a_killed_shrink_starts_again_and_keeps_what_it_did_not_write(
+    segmenter, tmp_path, clocked, monkeypatch
+):
+    monkeypatch.setattr(choose, "_ATTEMPTS", 1)
+    options = {"speedup": 1.5, "max_loss": 50, "out": tmp_path}
+    source = shutil.copytree(
+        segmenter, tmp_path.with_name("unexported"), ignore=shutil.ignore_patterns("*.onnx")
+    )
+    monkeypatch.setattr(shrinking.Shrinking, "_attempts", lambda self, *_: [self._quantised()])
+    dying(monkeypatch, "model.onnx", vedette.shrink, source, **options)
+    (tmp_path / "unpruned/notes.txt").write_text("mine")
+    vedette.shrink(source, **options)
+    assert vedette.load(tmp_path).card.scores and not list(tmp_path.rglob(".*"))
+    assert snapshot(tmp_path / "unpruned") == {tmp_path / "unpruned/notes.txt": b"mine"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike, exists
+from vedette.core.files import PAGE, PathLike, exists, require_replaceable
 from vedette.core.stored import store, stored
 
 _NOTES, _NOTES_FORMAT = "run.json", 1
@@ -55,6 +55,17 @@ class Run:
     @property
     def report(self) -> Path:
         return self.folder / "report.html"
+
+    def require_room(self) -> None:
+        """Refuses, before the long work, if any of a run's names holds a file that must not be replaced."""
+        for file in (self.weights, self.checkpoint, self.folder / _NOTES):
+            require_replaceable(file)
+        self.require_room_to_export()
+
+    def require_room_to_export(self) -> None:
+        require_replaceable(self.onnx)
+        require_replaceable(self.float_onnx)
+        require_replaceable(self.report, PAGE)
 
 
 def locate(model: PathLike) -> Path:

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageOps
 
 from vedette.core.errors import Unreadable
 from vedette.media.images import opened
@@ -47,12 +47,9 @@ def read_mask(path: Path) -> np.ndarray:
     return np.where((values == 65535) | (values == -1), 255, values).astype(np.int32)
 
 
-def encode_mask(mask: np.ndarray, **notes: str) -> bytes:
+def encode_mask(mask: np.ndarray) -> bytes:
     """A grey PNG, whose values every library reads back unchanged."""
-    png, texts = io.BytesIO(), PngImagePlugin.PngInfo()
-    for key, text in notes.items():
-        texts.add_text(key, text)
-    Image.fromarray(mask).save(png, "PNG", pnginfo=texts, compress_level=1)
+    Image.fromarray(mask).save(png := io.BytesIO(), "PNG", compress_level=1)
     return png.getvalue()
 
 

@@ -15,26 +15,29 @@ _TICK = Fraction(1, 90_000)
 
 
 @contextmanager
-def write_video(path: Path, rate: Fraction, threads: int = 4) -> Iterator[Callable[[Planes, float], None]]:
-    """Yields `add(picture, its time in seconds)`. Later pictures are scaled to the first one."""
+def write_video(
+    path: Path, rate: Fraction, threads: int = 4, by: str | None = None
+) -> Iterator[Callable[[Planes, float], None]]:
+    """Yields `add(picture, its time in seconds)`. Later pictures are scaled to the first one.
+
+    `by` names the writer whose seal the file gets.
+    """
     with (
-        atomic(path) as scratch,
+        atomic(path, by) as scratch,
         av.open(f"file:{scratch}", "w", "mp4", {"movflags": "+faststart"}) as container,
     ):
         stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "25"})
         assert isinstance(stream, av.VideoStream)
-        stream.codec_context.time_base = _TICK
-        stream.thread_type, stream.thread_count = (
-            "FRAME",
-            min(cores(), threads),
-        )  # each thread holds several frames
+        encoder = stream.codec_context
+        encoder.time_base, encoder.thread_type = _TICK, "FRAME"
+        encoder.thread_count = min(cores(), threads)  # each thread holds several frames
         last = -1
 
         def add(picture: Planes, time: float) -> None:
             nonlocal last
             if last < 0:
-                stream.width, stream.height = picture.size
-                stream.codec_context.colorspace = picture.colorspace
+                encoder.width, encoder.height = picture.size
+                encoder.colorspace = picture.colorspace
             frame = av.VideoFrame.from_numpy_buffer(picture.pixels, "yuv420p")
             frame.pts = last = max(last + 1, round(time / _TICK))
             frame.time_base = _TICK

@@ -18,6 +18,7 @@ from vedette.metrics.plots import STYLE, new_axes, plain_ticks, svg
 from vedette.metrics.report import write_page
 from vedette.metrics.tables import Rows, comparison_tables, comparison_terms
 
+REPORT, TABLE = "report.html", "table.csv"
 _OF_A_NETWORK = ("network", "pretrained", "precision", "parameters", "gflops", "megabytes", "milliseconds")
 
 
@@ -101,18 +102,23 @@ def _csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
+def has_our_columns(table: Path) -> bool:
+    with table.open("rb") as file:
+        return file.readline(4096).startswith(",".join(("name", *_OF_A_NETWORK)).encode("utf-8-sig"))
+
+
 def write_comparison(folder: Path, result: Mapping[str, Any], runs: Mapping[str, Rows]) -> dict[str, str]:
     """Returns the paths of the page and the table."""
     with matplotlib.rc_context(STYLE):
         drawn = _charts(result["task"], result["rows"], runs)
         charts = {title: data_url("svg+xml", svg(axes)) for title, axes in drawn}
     write_page(
-        page := folder / "report.html",
+        page := folder / REPORT,
         "comparison.html",
         title=f"Networks compared on {result['data']}",
         terms=comparison_terms(result),
         tables=comparison_tables(result),
         charts=charts,
     )
-    files.write(table := folder / "table.csv", _csv(result["rows"]))
+    files.write(table := folder / TABLE, _csv(result["rows"]))
     return {"report": str(page), "table": str(table)}

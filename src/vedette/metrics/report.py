@@ -61,7 +61,7 @@ def _worst(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
 def write_page(path: Path, template: str, **values: Any) -> None:
     pages = Environment(loader=PackageLoader("vedette.metrics"), autoescape=True, undefined=StrictUndefined)
     pages.filters["percent"] = percent
-    files.write(path, pages.get_template(template).render(**values).encode(errors="replace"))
+    files.write(path, pages.get_template(template).render(**values).encode(errors="replace"), files.PAGE)
 
 
 def write_report(

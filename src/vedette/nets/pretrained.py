@@ -1,14 +1,12 @@
 """Starting weights: fetched once, or carried over in a folder."""
 
 import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
 from vedette.core.errors import VedetteError
-from vedette.core.files import atomic
 from vedette.core.progress import say
 
 FOLDER_VARIABLE = "VEDETTE_WEIGHTS"
@@ -46,11 +44,6 @@ class Pretrained:
             raise VedetteError(
                 f"Could not fetch the starting weights {self.repository} ({type(error).__name__}). {cure}"
             ) from error
-
-    def copy_to(self, folder: Path) -> Path:
-        with atomic(folder / self.file_name) as scratch:
-            shutil.copyfile(self.locate(), scratch)
-        return folder / self.file_name
 
 
 MOBILENET_V3 = Pretrained("timm/mobilenetv3_small_100.lamb_in1k", "ImageNet-1k, by timm, Apache-2.0")

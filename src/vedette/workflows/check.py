@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from vedette.core.errors import unknown
-from vedette.core.files import PathLike, require_outside
+from vedette.core.files import PathLike, require_outside, require_replaceable, write
 from vedette.core.tasks import TASKS
 from vedette.data.dataset import Dataset, Problem, Sample
 from vedette.data.read import read_dataset
 from vedette.data.splits import leaks
 from vedette.media.draw import class_colour, contact_sheet, draw_boxes, overlay
-from vedette.media.images import read_preview, write_image
+from vedette.media.images import encode_image, read_preview
 
 _CELL = (384, 384)
 _PICTURES = 20
+_SHEET = "labels.jpg"
 
 
 def _split_problems(dataset: Dataset) -> list[Problem]:
@@ -65,11 +66,13 @@ def check(data: PathLike, *, task: str | None = None, out: PathLike | None = Non
     """Reads a data set and draws `labels.jpg`, a contact sheet, in `out` (by default a temporary folder)."""
     if task not in (None, *TASKS):
         raise unknown("task", str(task), TASKS)
+    if out is not None:
+        require_replaceable(Path(out) / _SHEET, "check")
     dataset = read_dataset(data, task)
     if out is not None:
         require_outside(Path(out), dataset.root)
-    sheet = Path(out or tempfile.mkdtemp(prefix="vedette-")) / "labels.jpg"
-    write_image(sheet, _sheet(dataset))
+    sheet = Path(out or tempfile.mkdtemp(prefix="vedette-")) / _SHEET
+    write(sheet, encode_image(_sheet(dataset)), "check")
     return {
         "format": dataset.format,
         "task": dataset.task,

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike, alone_in
+from vedette.core.files import PAGE, PathLike, job, require_replaceable
+from vedette.core.journal import Journal
+from vedette.core.marks import checksum
 from vedette.core.progress import say
 from vedette.core.run import Run
 from vedette.core.tasks import HEADLINES, main_score
 from vedette.core.threads import cores
-from vedette.metrics.comparison import summarise, write_comparison
+from vedette.metrics.comparison import REPORT, TABLE, has_our_columns, summarise, write_comparison
 from vedette.metrics.scorer import Scorer
 from vedette.nets.variants import cost, new_card, variant
 from vedette.runtime.timing import race
@@ -25,7 +27,7 @@ from vedette.workflows.ledger import Ledger
 from vedette.workflows.load import load
 from vedette.workflows.reading import read_and_tell, shares_of
 from vedette.workflows.recipes import Row, recipe_named
-from vedette.workflows.stages import Course, Trained, require_objects
+from vedette.workflows.stages import Course, Trained, locked, require_objects, require_unused
 
 _EPOCHS = 30
 _SHAPE = {"size", "tile", "window", "batch", "val_images"}
@@ -36,6 +38,15 @@ _TAUGHT = ("teacher", "imitation")  # losses that only a distilled row has
 
 def _is_scout(row: Row) -> bool:
     return row.model.startswith("scout")
+
+
+def _require_room(ledger: Ledger, journal: Journal) -> None:
+    """Lets the job replace the last table if it is unchanged. Older ledgers have no checksum to go by."""
+    table = ledger.folder / TABLE
+    if table.is_file() and (checksum(table) == ledger.table if ledger.table else has_our_columns(table)):
+        journal.record(table, table)
+    require_replaceable(table)
+    require_replaceable(ledger.folder / REPORT, PAGE)
 
 
 class Comparison:
@@ -90,7 +101,9 @@ class Comparison:
             if not (teacher := ledger.folder / tutor.place(seed)).joinpath("model.onnx").exists():
                 self._train(ledger, tutor, seed)
         course = Course(self._data, self._dataset, self._settings(row, seed, ledger.shape), {})
-        trained = course.train(Run(ledger.folder / row.place(seed)), row.model, teacher, time.monotonic())
+        with locked(run := Run(ledger.folder / row.place(seed)), "compare") as journal:
+            require_unused(run, journal, resume=True)
+            trained = course.train(run, row.model, teacher, time.monotonic())
         if not trained.finished:
             say("The same command goes on from here.")
             raise KeyboardInterrupt
@@ -145,7 +158,6 @@ class Comparison:
         for name, ms in timed.items():
             for place in done[name]:
                 ledger.runs[place]["milliseconds"] = round(ms, 3)
-        ledger.save()
         rows = [
             summarise(name, self._dataset.task, [ledger.runs[place] for place in places])
             | {"runs": [str(ledger.folder / place) for place in places]}
@@ -163,13 +175,17 @@ class Comparison:
             "rows": rows,
         }
         runs = {name: [ledger.runs[place] for place in places] for name, places in done.items() if places}
-        return result | write_comparison(ledger.folder, result, runs)
+        result |= write_comparison(ledger.folder, result, runs)
+        ledger.table = checksum(ledger.folder / TABLE)
+        ledger.save()
+        return result
 
     def run(self, ledger: Ledger, count: int) -> dict[str, Any]:
         if objection := ledger.objection(self.terms):
             raise VedetteError(f"{objection}. Choose another --out.")
         seeds = range(self._first_seed, self._first_seed + count)
-        with alone_in(ledger.folder, f"Another comparison is using {ledger.folder}."):
+        with job(ledger.folder, "compare", f"Another comparison is using {ledger.folder}.") as journal:
+            _require_room(ledger, journal)
             if not ledger.terms:
                 ledger.terms, ledger.shape = self.terms, self._shape()
                 ledger.save()

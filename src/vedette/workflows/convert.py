@@ -1,12 +1,12 @@
 """`convert`: a copy of a data set in another label format."""
 
-import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from vedette.core import files
 from vedette.core.errors import unknown
-from vedette.core.files import PathLike, require_empty, require_outside
+from vedette.core.files import PathLike
 from vedette.core.progress import say
 from vedette.data.formats import WRITERS
 from vedette.workflows.reading import read_and_tell
@@ -17,18 +17,17 @@ def convert(data: PathLike, *, to: str, out: PathLike) -> dict[str, Any]:
     folder = Path(out)
     if to not in WRITERS:
         raise unknown("format", to, WRITERS)
-    require_empty(folder)
+    files.require_empty(folder, "convert")
     dataset = read_and_tell(data, "segment" if to == "masks" else "detect")
-    require_outside(folder, dataset.root)
+    files.require_outside(folder, dataset.root)
     if to != "coco" and (crowds := sum(sample.crowd.sum() for sample in dataset.samples)):
         say(f"Only COCO has crowd regions, so {crowds} of them become ordinary boxes.")
 
-    folder.mkdir(parents=True, exist_ok=True)
-    # A hidden folder first, so that a conversion cut short is not mistaken for a smaller set.
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-        WRITERS[to](dataset, Path(scratch))
-        for part in Path(scratch).iterdir():
-            part.rename(folder / part.name)
+    with files.job(folder, "convert", f"Another command is writing to {folder}.") as journal:
+        files.start_again(journal)
+        # Hidden until it is whole, so that a conversion cut short is not mistaken for a smaller set.
+        with files.staged(folder) as scratch:
+            WRITERS[to](dataset, scratch)
     return {
         "out": str(folder),
         "format": to,

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -49,35 +50,45 @@ def demo(
         raise VedetteError("--seconds runs from 1 to 3600.")
     require_training("The demo")
     folder = Path(out) if out else files.unused(Path("runs/demo"))
-    files.require_empty(folder)
+    files.require_empty(folder, terms := f"demo {minutes} {epochs} {seconds}")
     data, clip, site = folder / "simulated-face", folder / "simulated-patrol.mp4", folder / "site.yaml"
-    say(f"Drawing a simulated coal face in {data}.")
-    draw_set(data, _PICTURES)
-    incidents = draw_clip(clip, seconds, seed=1)
-    # The way that a plate slants tells its state, so pictures must not be mirrored.
-    trained = train(
-        data, minutes=None if epochs else minutes, epochs=epochs, set={"flip": 0}, out=folder / "run"
-    )
-    files.write(site, simulated_site("run", clip.name, realtime=True))
+    with ExitStack() as unfinished:
+        journal = unfinished.enter_context(files.job(folder, terms, f"Another demo is using {folder}."))
+        for path in (clip, site):
+            files.require_replaceable(path)
+        say(f"Drawing a simulated coal face in {data}.")
+        draw_set(data, _PICTURES)
+        incidents = draw_clip(clip, seconds, seed=1)
+        # The way that a plate slants tells its state, so pictures must not be mirrored.
+        trained = train(
+            data,
+            minutes=None if epochs else minutes,
+            epochs=epochs,
+            set={"flip": 0},
+            out=folder / "run",
+            resume=journal.interrupted,
+        )
+        files.write(site, simulated_site("run", clip.name, realtime=True))
 
-    events: list[Event] = []
-    with running(site, events.append) as (watcher, page):
-        told = 0
-        while not watcher.finished:
-            time.sleep(0.1)
-            for event in events[told:]:
-                say(event_line(event))
-                told += 1
-        starts = [event["time"] for event in events if event["type"] == "start"]
-        result = {
-            **trained,
-            "simulated": True,
-            "site": str(site),
-            "page": page,
-            "truth": list(map(asdict, incidents)),
-            **verdict(incidents, starts),
-            "events": events,
-        }
-        if linger:
-            linger(result)
+        events: list[Event] = []
+        with running(site, events.append) as (watcher, page):
+            told = 0
+            while not watcher.finished:
+                time.sleep(0.1)
+                for event in events[told:]:
+                    say(event_line(event))
+                    told += 1
+            starts = [event["time"] for event in events if event["type"] == "start"]
+            result = {
+                **trained,
+                "simulated": True,
+                "site": str(site),
+                "page": page,
+                "truth": list(map(asdict, incidents)),
+                **verdict(incidents, starts),
+                "events": events,
+            }
+            unfinished.close()  # from here on, Ctrl-C or a kill leaves a whole demo
+            if linger:
+                linger(result)
     return result

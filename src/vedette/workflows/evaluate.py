@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike, require_outside
+from vedette.core.files import PAGE, PathLike, require_outside, require_replaceable
 from vedette.core.progress import say
 from vedette.core.threads import cores, overlap
 from vedette.data.formats.coco import read_results
@@ -19,6 +19,8 @@ from vedette.runtime import circles
 from vedette.runtime.model import Model
 from vedette.workflows.load import load
 from vedette.workflows.reading import read_and_tell, read_for
+
+_REPORT = "eval.html"
 
 
 def _one_by_one(evaluation: Evaluation, data: PathLike, split: str) -> dict[str, Any]:
@@ -62,6 +64,8 @@ def eval(
         raise VedetteError("Give a model and a data set, or a data set and --predictions FILE.")
     if max_detections < 1 or not 0 <= (conf or 0) <= 1:
         raise VedetteError("--conf runs from 0 to 1, and --max-detections from 1 up.")
+    if out is not None:
+        require_replaceable(Path(out) / _REPORT, PAGE)
     loaded = None
     if model and predictions:
         say(f"Scoring {predictions}; the model is not used.")
@@ -99,7 +103,7 @@ def eval(
     if out is not None:
         from vedette.metrics.report import write_report  # matplotlib takes a while to load
 
-        result["report"] = str(page := Path(out) / "eval.html")
+        result["report"] = str(page := Path(out) / _REPORT)
         scored = (
             f"{loaded.card.network} ({loaded.card.precision})" if loaded else Path(predictions or "").name
         )

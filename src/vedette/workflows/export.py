@@ -23,6 +23,7 @@ from vedette.workflows.reading import read_for
 def export_and_report(run: Run, dataset: Dataset, scorer: Scorer, precision: str) -> dict[str, Any]:
     from vedette.exporting.choose import export_run
 
+    run.require_room_to_export()
     say("Exporting, then scoring and timing the result.")
     return report_run(
         run, dataset, *export_run(run, dataset.splits.get("train") or scorer.samples, scorer, precision)
@@ -86,6 +87,7 @@ def data_of(run: Run, given: PathLike | None) -> PathLike:
 def export(run: PathLike, *, precision: str = "auto", data: PathLike | None = None) -> dict[str, Any]:
     """Writes a run's model.onnx and report again. `data` is needed only if the data set has moved."""
     folder = run_named(Path(run).absolute() if os.fspath(run) in READY else run)  # never the package's own
+    folder.require_room_to_export()
     require_training("Exporting")
     from vedette.nets.store import read_tensors
     from vedette.training.settings import Precision

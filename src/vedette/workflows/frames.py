@@ -1,7 +1,10 @@
 """`frames`: pictures to label from a video, without near-duplicates."""
 
 import math
+import os
 from collections import deque
+from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +18,10 @@ from vedette.core.masks import Segmentation
 from vedette.core.progress import progress
 from vedette.core.text import seconds
 from vedette.data.formats.voc import annotation
-from vedette.media.images import write_image
+from vedette.media.images import encode_image
 from vedette.media.mask_images import encode_mask
 from vedette.media.video import read_video
+from vedette.runtime.model import Model
 from vedette.workflows.load import load
 
 _THUMBNAIL = (160, 160)
@@ -36,6 +40,45 @@ def _alike(a: np.ndarray, b: np.ndarray) -> bool:
     return a.shape == b.shape and int(np.count_nonzero(cv2.absdiff(a, b) > _CHANGED)) < _FEWEST_CHANGED
 
 
+def _sampled(source: Path, gap: float) -> Iterator[tuple[int, Any]]:
+    """The number and picture of a frame every `gap` seconds. A near-duplicate's picture is None."""
+    kept: deque[np.ndarray] = deque(maxlen=_REMEMBERED)
+    due = 0.0
+    with progress(source.name) as update:
+        for frame in read_video(source):
+            update(frame.index / max(frame.count, 1))
+            if frame.time + 1e-6 < due:
+                continue
+            due = gap * (math.floor((frame.time + 1e-6) / gap) + 1) if gap else 0.0
+            thumbnail = _thumbnail(frame.picture)
+            if new := not any(_alike(thumbnail, earlier) for earlier in reversed(kept)):
+                kept.append(thumbnail)
+            yield frame.index, frame.picture if new else None
+
+
+def _save(file: Path, picture: Any, model: Model | None) -> None:
+    """Writes the picture and its labels, but for those that are there already and may have been corrected."""
+    if not os.path.lexists(file):
+        files.write(file, encode_image(picture.rgb()))
+    if not model:
+        return
+    masked = model.card.task == "segment"
+    path = file.parent / "masks" / f"{file.stem}.png" if masked else file.with_suffix(".xml")
+    if not os.path.lexists(path):
+        found = model.look(picture, model.card.confidence, shared=False)
+        if isinstance(found, Segmentation):
+            labels = encode_mask(found.mask)
+        else:
+            labels = annotation(
+                file.name, picture.size, found.labels, found.xyxy.round(), source="model-labelled"
+            )
+        files.write(path, labels)
+
+
+def _stem_of(file: Path) -> str:
+    return file.stem.rpartition("-")[0]
+
+
 def frames(
     video: PathLike, *, out: PathLike, every: float | str = "1s", model: PathLike | None = None
 ) -> dict[str, Any]:
@@ -47,36 +90,23 @@ def frames(
     source, folder = Path(video), Path(out)
     if not (files.exists(source) and source.is_file()):
         raise VedetteError(f"{video} is not a video file.")
-    # Several videos may share a folder, but labels that someone has since corrected must not be replaced.
-    taken = {file.stem.rpartition("-")[0].casefold() for file in folder.rglob("*")}
-    stem = files.claim(files.split_name(source)[0], taken)
     loaded = load(model) if model else None
-    kept: deque[np.ndarray] = deque(maxlen=_REMEMBERED)
-    due, written, dropped = 0.0, 0, 0
-    with progress(source.name) as update:
-        for frame in read_video(source):
-            update(frame.index / max(frame.count, 1))
-            if frame.time + 1e-6 < due:
-                continue
-            due = gap * (math.floor((frame.time + 1e-6) / gap) + 1) if gap else 0.0
-            picture: Any = frame.picture
-            thumbnail = _thumbnail(picture)
-            if any(_alike(thumbnail, earlier) for earlier in reversed(kept)):
+    terms = ascii((source.resolve(), (stat := source.stat()).st_size, stat.st_mtime_ns, gap, str(model)))
+    slot = sha256(terms.encode()).hexdigest()[:16]  # several videos may go to one folder at the same time
+    written, dropped = 0, 0
+    with files.job(folder, slot, f"Another command is writing {video} to {folder}.", slot) as journal:
+        if journal.interrupted:
+            stem = _stem_of(journal.paths[0])
+        else:  # a second video of the same name gets a number
+            taken = {_stem_of(file).casefold() for file in [*folder.rglob("*"), *folder.glob("masks/*")]}
+            stem = files.claim(files.split_name(source)[0], taken)
+        for index, picture in _sampled(source, gap):
+            if picture is None:
                 dropped += 1
-                continue
-            kept.append(thumbnail)
-            write_image(file := folder / f"{stem}-{frame.index:06d}.jpg", picture.rgb())
-            written += 1
-            if loaded:
-                found = loaded.look(picture, loaded.card.confidence, shared=False)
-                if isinstance(found, Segmentation):
-                    files.write(folder / "masks" / f"{file.stem}.png", encode_mask(found.mask))
-                else:
-                    labels = annotation(
-                        file.name, picture.size, found.labels, found.xyxy.round(), source="model-labelled"
-                    )
-                    files.write(file.with_suffix(".xml"), labels)
-    if loaded and not (listed := folder / "classes.txt").exists():
-        names = ("background",) * (loaded.card.task == "segment") + loaded.card.classes
-        files.write(listed, "".join(f"{name}\n" for name in names).encode())
+            else:
+                _save(folder / f"{stem}-{index:06d}.jpg", picture, loaded)
+                written += 1
+        if loaded and not os.path.lexists(listed := folder / "classes.txt"):
+            names = ("background",) * (loaded.card.task == "segment") + loaded.card.classes
+            files.write(listed, "".join(f"{name}\n" for name in names).encode())
     return {"out": str(folder), "frames": written, "dropped": dropped, "model_labelled": bool(loaded)}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from vedette.core.files import is_empty
 from vedette.core.stored import store, stored
 
 FORMAT = 1
@@ -15,15 +16,16 @@ class Ledger:
         self.terms: dict[str, Any] = {}  # what every row shares, and a later call must too
         self.shape: dict[str, Any] = {}  # the settings that were chosen from the data
         self.runs: dict[str, dict[str, Any]] = {}  # by the run's folder within this one
+        self.table: str | None = None  # the checksum of table.csv, which has no room for a seal
         with stored(self.file, FORMAT, "Choose another --out.") as fields:
             if self.file.is_file():
                 self.terms, self.shape, self.runs = (dict(fields[key]) for key in ("terms", "shape", "runs"))
+                self.table = fields.get("table")
 
     def objection(self, terms: Mapping[str, Any]) -> str | None:
         """Why a comparison on these terms cannot use the folder."""
         if not self.terms:
-            taken = self.folder.is_file() or any(one.name != ".lock" for one in self.folder.glob("*"))
-            return f"{self.folder} already holds something else" if taken else None
+            return None if is_empty(self.folder) else f"{self.folder} already holds something else"
         for name in self.terms | dict(terms):
             if (old := self.terms.get(name)) != (new := terms.get(name)):
                 how = "other data" if name == "data" else f"{name}={old}, not {new}"
@@ -31,4 +33,4 @@ class Ledger:
         return None
 
     def save(self) -> None:
-        store(self.file, FORMAT, terms=self.terms, shape=self.shape, runs=self.runs)
+        store(self.file, FORMAT, terms=self.terms, shape=self.shape, runs=self.runs, table=self.table)

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from vedette.core import files
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
 from vedette.core.progress import say
@@ -50,4 +51,10 @@ def weights(*, out: PathLike) -> list[str]:
     require_training("Fetching starting weights")
     from vedette.nets import pretrained
 
-    return [str(source.copy_to(Path(out))) for source in pretrained.ALL]
+    copies = {Path(out) / source.file_name: source.locate().read_bytes() for source in pretrained.ALL}
+    for path, content in copies.items():
+        if not files.holds(path, content):
+            files.require_replaceable(path)
+    for path, content in copies.items():
+        files.write(path, content)
+    return list(map(str, copies))

@@ -10,7 +10,7 @@ from vedette.runtime.model import Model, Result
 from vedette.runtime.sources import Source
 from vedette.workflows.features import feature_drawer
 from vedette.workflows.load import placed
-from vedette.workflows.saving import protect, saving
+from vedette.workflows.saving import protect, require_room, saving
 
 
 def results(
@@ -33,6 +33,8 @@ def results(
     if out is not None:
         protect(sources, Path(out))
     with placed(model, engine, tile, cluster) as loaded:
+        if out is not None:
+            require_room(sources, Path(out), loaded.card, features)
         stream = loaded.stream(*sources, conf=conf, exact=exact, keep=out is not None)
         yield from stream if out is None else saving(stream, Path(out), drawer)
 

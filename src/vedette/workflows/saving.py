@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from vedette.core import files
+from vedette.core.card import Card
 from vedette.core.errors import VedetteError
 from vedette.core.masks import Segmentation
 from vedette.media.draw import annotate, overlay
-from vedette.media.images import opened, write_image
+from vedette.media.images import encode_image
 from vedette.media.mask_images import encode_mask
 from vedette.media.planes import Planes
 from vedette.runtime.model import Result
-from vedette.runtime.sources import Source
+from vedette.runtime.sources import Source, expand, is_still
 
 _OVERLAYS, _FEATURES = "overlays", "features"
-_SIGNATURE = {"Software": "vedette predict"}
+_WRITER = "predict"
 
 
 def protect(sources: Sequence[Source], out: Path) -> None:
@@ -37,15 +38,47 @@ def protect(sources: Sequence[Source], out: Path) -> None:
                 )
 
 
-def _write_mask(path: Path, mask: np.ndarray) -> None:
-    """Predicted masks are named like labelled ones, so only those with our signature are replaced."""
-    if path.exists():
-        with opened(path) as old:
-            if not _SIGNATURE.items() <= old.info.items():
-                raise VedetteError(
-                    f"{path} was not written by `predict`, so it is kept. Choose another --out."
-                )
-    files.write(path, encode_mask(mask, **_SIGNATURE))
+@dataclass(frozen=True)
+class _Outputs:
+    """Where one source's results go."""
+
+    copy: Path
+    mask: Path  # for a video, a folder with one per frame
+    features: Path
+
+    @classmethod
+    def of(cls, source: str | Path, still: bool, masked: bool, out: Path, taken: set[str]) -> _Outputs:
+        stem, ending = files.split_name(Path(source))
+        stem = files.claim(stem, taken)
+        suffix = ".mp4" if not still else ending if ending.lower() in (".jpg", ".jpeg") else ".png"
+        copy = (out / _OVERLAYS if masked else out) / f"{stem}{suffix}"
+        return cls(copy, out / (f"{stem}.png" if still else stem), out / _FEATURES / f"{stem}.jpg")
+
+
+def require_room(sources: Sequence[Source], out: Path, card: Card, features: bool) -> None:
+    """Refuses, before any picture is read, if an output would replace a file that is not an earlier one."""
+    if files.is_empty(out):
+        return
+    taken: set[str] = set()
+    masked = card.task == "segment"
+    for number, source in enumerate(expand(sources)):
+        name, still = source if isinstance(source, Path) else f"array-{number}", is_still(source)
+        outputs = _Outputs.of(name, still, masked, out, taken)
+        paths = [outputs.copy, *[outputs.features] * features]
+        if masked and still:
+            paths.append(outputs.mask)
+        elif masked:
+            paths += [_frame_mask(outputs, 0), *outputs.mask.glob("[0-9]" * 6 + ".png")]
+        for path in paths:
+            files.require_replaceable(path, _WRITER)
+
+
+def _frame_mask(outputs: _Outputs, frame: int) -> Path:
+    return outputs.mask / f"{frame:06d}.png"
+
+
+def _write_picture(path: Path, image: np.ndarray) -> None:
+    files.write(path, encode_image(image, path.suffix), _WRITER)
 
 
 def _drawn(result: Result) -> np.ndarray:
@@ -74,24 +107,22 @@ def saving(
     with ExitStack() as video:
         try:
             for result in results:
-                copies = out if result.mask is None else out / _OVERLAYS
+                still = result.rate is None
                 if result.frame == 0:
                     video.close()
-                    stem, ending = files.split_name(Path(result.source))
-                    stem = files.claim(stem, taken)
+                    outputs = _Outputs.of(result.source, still, result.mask is not None, out, taken)
                     if features:
-                        write_image(out / _FEATURES / f"{stem}.jpg", features(result.picture.rgb()))
+                        _write_picture(outputs.features, features(result.picture.rgb()))
                 if result.mask is not None:
-                    name = f"{stem}.png" if result.rate is None else f"{stem}/{result.frame:06d}.png"
-                    _write_mask(out / name, result.mask)
+                    path = outputs.mask if still else _frame_mask(outputs, result.frame)
+                    files.write(path, encode_mask(result.mask), _WRITER)
                 if result.rate is None:
-                    suffix = ending if ending.lower() in (".jpg", ".jpeg") else ".png"
-                    write_image(copies / f"{stem}{suffix}", _drawn(result))
+                    _write_picture(outputs.copy, _drawn(result))
                 else:
                     if result.frame == 0:
                         from vedette.media.video_writer import write_video  # FFmpeg takes a while to load
 
-                        add = video.enter_context(write_video(copies / f"{stem}.mp4", result.rate))
+                        add = video.enter_context(write_video(outputs.copy, result.rate, by=_WRITER))
                     add(_drawn_frame(result), result.time)
                 yield replace(result, picture=None)
         except (VedetteError, KeyboardInterrupt, GeneratorExit) as error:

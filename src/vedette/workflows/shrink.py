@@ -34,7 +34,7 @@ def shrink(
     source = run_named(run)
     data = data_of(source, data)
     target = Run(Path(out) if out else unused(Path("runs") / f"{source.folder.resolve().name}-shrunk"))
-    require_empty(target.folder)
+    require_empty(target.folder, "shrink")
     require_outside(target.folder, Path(data))
     require_training("Shrinking")
     from vedette.workflows.shrinking import Shrinking

@@ -1,13 +1,13 @@
 """The attempts within `shrink`. It needs torch."""
 
 import math
-import shutil
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from vedette.core import files
 from vedette.core.card import Card
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
@@ -31,7 +31,7 @@ from vedette.training.teacher import Teacher
 from vedette.workflows.export import report_run
 from vedette.workflows.load import model_file
 from vedette.workflows.reading import read_for
-from vedette.workflows.stages import locked
+from vedette.workflows.stages import locked, require_unused
 
 _JUDGED_ON = 500  # validation pictures at most
 _SECOND_TRY = 1 / 3  # of the first one's minutes
@@ -108,7 +108,7 @@ class Shrinking:
         say("Scoring and timing the original, in float and in INT8.")
         run = Run(self._target.folder / "unpruned")
         run.write_places(data=self._data)
-        shutil.copyfile(self._source.weights, run.weights)
+        files.write(run.weights, self._source.weights.read_bytes())
         self._unpruned, evaluation = self._export(run, "auto")
         self._original = open_engine(model_file((self._source if self._source.onnx.exists() else run).folder))
         self._scores = self._judge(Model(self._original)).headline
@@ -150,14 +150,17 @@ class Shrinking:
         return attempts
 
     def reach(self, speedup: float, minutes: float, started: float) -> dict[str, Any]:
-        with locked(target := self._target):
+        with locked(target := self._target, "shrink") as journal:
+            files.start_again(journal)
+            require_unused(target, journal, resume=False)
+            target.require_room()
             attempts = self._attempts(speedup, minutes, started)
             within = [one for one in attempts if one.loss < self._allowed]
             best = max(within, key=lambda one: one.speedup, default=attempts[0])
-            for file in best.run.folder.iterdir():
-                file.replace(target.folder / file.name)
-            for spent in {best.run.folder, attempts[0].run.folder}:
-                shutil.rmtree(spent)
+            for file in filter(journal.wrote, list(best.run.folder.iterdir())):
+                files.move(file, target.folder / file.name)
+            for spent in (best, attempts[0]):
+                files.discard(journal, spent.run.folder)
             result = {
                 "reached": best.speedup >= speedup and best.loss < self._allowed,
                 "asked": {"speedup": speedup, "max_loss": round(100 * self._allowed, 6)},

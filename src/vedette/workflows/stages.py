@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from vedette.core.errors import VedetteError, unknown
-from vedette.core.files import PathLike, alone_in
+from vedette.core.files import PathLike, job
+from vedette.core.journal import Journal
 from vedette.core.progress import say
 from vedette.core.run import READY, Run, find_weights, locate
 from vedette.data.dataset import Dataset
@@ -23,8 +24,21 @@ from vedette.workflows.reading import read_and_tell, shares_of
 from vedette.workflows.recipes import recipe_named
 
 
-def locked(run: Run) -> AbstractContextManager[None]:
-    return alone_in(run.folder, f"Another training is using {run.folder}. Choose another --out.")
+def locked(run: Run, terms: str) -> AbstractContextManager[Journal]:
+    return job(run.folder, terms, f"Another training is using {run.folder}. Choose another --out.")
+
+
+def require_unused(run: Run, journal: Journal, resume: bool) -> None:
+    """Refuses a folder that holds a run, unless that is to be resumed or is the journal's own beginning."""
+    theirs = [run.weights, run.checkpoint, run.onnx, run.float_onnx, run.report]
+    theirs += [] if resume else [run.teacher.weights]
+    if not (resume and run.checkpoint.exists()) and any(
+        file.exists() and not journal.wrote(file) for file in theirs
+    ):
+        cure = (
+            "has no last.safetensors to resume from" if resume else "--resume goes on with an unfinished one"
+        )
+        raise VedetteError(f"{run.folder} already holds a run. Choose another --out ({cure}).")
 
 
 def require_objects(dataset: Dataset) -> None:
@@ -72,7 +86,9 @@ class Course:
     facts: Mapping[str, Any]  # for the card
 
     def train(self, run: Run, model: str | None, teacher: PathLike | None, started: float) -> Trained:
-        """Begins in `run`, or goes on there."""
+        """Begins in `run`, or goes on there. The caller holds the folder with `locked`."""
+        if not team.rank():
+            run.require_room()
         asked, tutor = parse_settings(self.asked), Teacher(find_weights(teacher)) if teacher else None
         if run.checkpoint.exists():
             start = take_up(run, self.dataset, model, asked, tutor)
@@ -91,10 +107,9 @@ class Course:
             f"{card.trained_on['images']} images, {len(card.classes)} class(es), "
             f"validating on {len(scorer.samples)}{same}. Writing to {run.folder}."
         )
-        with nullcontext() if team.rank() else locked(run):
-            if not team.rank():
-                run.write_places(data=self.data, teacher=teacher)
-            fit(start.learner, dataset.split("train"), scorer, run, start.standing, started, start.baseline)
+        if not team.rank():
+            run.write_places(data=self.data, teacher=teacher)
+        fit(start.learner, dataset.split("train"), scorer, run, start.standing, started, start.baseline)
         team.agreed(None)  # the leader has written the weights
         return Trained(dataset, scorer, settings.precision, start.standing.done == 1)
 

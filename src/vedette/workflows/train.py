@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -17,20 +18,10 @@ from vedette.workflows.export import export_and_report
 from vedette.workflows.extras import require_training
 
 
-def _choose_run(data: Path, out: PathLike | None, resume: bool) -> Run:
-    if out is None:
-        first = Path("runs") / (dataset_root(data).name or "run")
-        existing = list(takewhile(Path.exists, map(first.with_name, numbered(first.name))))
-        out = existing[-1] if resume and existing else unused(first)
-    run = Run(Path(out))
-    ours = [run.weights, run.checkpoint, run.onnx, run.float_onnx, run.report]
-    ours += [] if resume else [run.teacher.weights]
-    if not (resume and run.checkpoint.exists()) and any(file.exists() for file in ours):
-        cure = (
-            "has no last.safetensors to resume from" if resume else "--resume goes on with an unfinished one"
-        )
-        raise VedetteError(f"{run.folder} already holds a run. Choose another --out ({cure}).")
-    return run
+def _default_folder(data: Path, resume: bool) -> Path:
+    first = Path("runs") / (dataset_root(data).name or "run")
+    existing = list(takewhile(Path.exists, map(first.with_name, numbered(first.name))))
+    return existing[-1] if resume and existing else unused(first)
 
 
 def asked_for(settings: Mapping[str, Any] | None, **options: Any) -> dict[str, Any]:
@@ -60,7 +51,8 @@ def train(
     Of several folders, the first gives the validation set, and the others are only learned from.
     `model` is a network's name or a run to fine-tune, `recipe` a paper's protocol, `teacher` a run to distil
     from, and `set` holds any other settings. After Ctrl-C the best weights so far are exported, and then
-    KeyboardInterrupt goes on. Under `torchrun`, every process but the first returns an empty result.
+    KeyboardInterrupt goes on. After a kill, the same call resumes.
+    Under `torchrun`, every process but the first returns an empty result.
     """
     started = time.monotonic()
     data, *more = [data] if isinstance(data, str | os.PathLike) else data
@@ -68,14 +60,22 @@ def train(
     name = None if model is None else str(model)
     require_training("Training")
     from vedette.training import team
-    from vedette.workflows.stages import fit_run, locked
+    from vedette.workflows.stages import fit_run, locked, require_unused
 
-    with team.joined():
-        run = _choose_run(Path(data), out, resume)
-        trained = fit_run(run, data, more, name, recipe, asked, teacher, started)
-        if team.rank():
-            return {}
-    with locked(run):
+    terms = ascii([*map(str, (data, *more, name, recipe, teacher)), sorted(map(str, asked.items()))])
+    with ExitStack() as held:
+        with team.joined():
+            run = Run(Path(team.agreed(_default_folder(Path(data), resume)) if out is None else out))
+            if not team.rank():
+                journal = held.enter_context(locked(run, terms))
+                require_unused(run, journal, resume or journal.interrupted)
+            try:
+                trained = fit_run(run, data, more, name, recipe, asked, teacher, started)
+            except KeyboardInterrupt:
+                held.close()  # a run that was stopped on purpose goes on only with --resume
+                raise
+            if team.rank():
+                return {}
         result = export_and_report(run, trained.dataset, trained.scorer, trained.precision)
     if not trained.finished:
         say(f"{run.onnx} is usable. The same command with --resume finishes the run.")
