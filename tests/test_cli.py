@@ -96,7 +96,7 @@ def test_the_demo_works_with_only_json_on_stdout_and_no_network(trained, tmp_pat
         "network.log",
         "demo",
         "--epochs",
-        "6",
+        "3",
         "--seconds",
         "10",
         "--json",

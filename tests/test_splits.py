@@ -1,10 +1,20 @@
 import numpy as np
+import pytest
 import sets
+from conftest import QUICK
 from PIL import Image
 from sets import put, splits_of
 
 import vedette
+from vedette.core.run import Run
+from vedette.data.dataset import classes_in, spread
 from vedette.data.read import read_dataset
+from vedette.data.splits import leaks
+from vedette.nets.store import read_tensors, write_tensors
+from vedette.workflows import stages
+from vedette.workflows.comparing import Comparison
+from vedette.workflows.ledger import Ledger
+from vedette.workflows.reading import read_for
 
 
 def add(root, stem, image, label="ship"):
@@ -61,3 +71,66 @@ def test_val_is_taken_from_train_and_never_from_test(tmp_path):
     for index in range(13):
         add(tmp_path / ("test" if index < 3 else "train"), str(index), sets.texture(index))
     assert vedette.check(tmp_path)["splits"] == {"train": 8, "val": 2, "test": 3}
+
+
+def rare_classes(root, masks=False):
+    """30 views. Each of four rare classes is in two of them, and `lone` is in one."""
+    names = ["ship", "a", "b", "c", "d", "lone"]
+    for index in range(30):
+        value = 2 + index // 2 if index < 9 else 1
+        if masks:
+            put(root / f"images/{index}.png", image := sets.texture(index))
+            mask = np.zeros(image.size[::-1], np.uint8)
+            mask[10:30, 10:30] = value
+            put(root / f"masks/{index}.png", Image.fromarray(mask))
+        else:
+            add(root, str(index), sets.texture(index), names[value - 1])
+    put(root / "classes.txt", "\n".join(["background"] * masks + names))
+    return root
+
+
+@pytest.mark.parametrize("masks", [False, True])
+def test_every_class_is_validated_if_it_can_be_and_is_named_if_not(masks, tmp_path, capsys):
+    dataset = read_dataset(rare_classes(tmp_path, masks))
+    assert [name for name, count in dataset.counts("val").items() if not count] == ["lone"]
+    assert (
+        all(dataset.counts("train").values()) and len(dataset.split("val")) == 6 and not list(leaks(dataset))
+    )
+    assert vedette.check(tmp_path)["unvalidated"] == ["lone"]
+    assert "validation has no labels of lone," in capsys.readouterr().err
+    assert len(classes_in(spread(dataset.samples, 6))) == 6
+
+
+def test_a_fixed_cameras_classes_are_on_both_sides_wherever_they_fall_in_time(tmp_path):
+    for frame in range(40):
+        label = "early" if frame < 6 else "late" if frame > 35 else "ship"
+        add(tmp_path, f"frame{frame}", near_copy(sets.texture(0), frame), label)
+    dataset = read_dataset(tmp_path)
+    assert all(dataset.counts("train").values()) and all(dataset.counts("val").values())
+
+
+def test_what_began_with_the_first_split_keeps_it(tmp_path, monkeypatch, capsys):
+    data = rare_classes(tmp_path / "set")
+    first, newest = (read_dataset(data, split_version=version) for version in (1, 2))
+    assert first.digest() == "9e5d8216c04abfa3" != newest.digest()
+
+    def train(name, **options):
+        run = Run(tmp_path / name)
+        stages.fit_run(run, data, [], options.get("model"), None, QUICK | {"epochs": 1}, None, 0)
+        return read_tensors(run.weights)[1]
+
+    monkeypatch.setattr(stages, "SPLIT_VERSION", 1)
+    train("old")
+    monkeypatch.undo()
+    assert "validation has no labels of" in (said := capsys.readouterr().err) and "lone" in said
+    for file in (tmp_path / "old").glob("*.safetensors"):  # as cards were before they named a version
+        tensors, card, notes = read_tensors(file)
+        del card.trained_on["split_version"], notes["vedette"]
+        write_tensors(file, tensors, card, **notes)
+    resumed, tuned, new = train("old"), train("tuned", model=str(tmp_path / "old")), train("new")
+    for card, expected in ((resumed, first), (tuned, first), (new, newest)):
+        assert card.trained_on["digest"] == read_for(card, data).digest() == expected.digest()
+
+    comparison, ledger = Comparison(data, ["scout-n"], None, {}), Ledger(tmp_path / "table")
+    ledger.terms = comparison.terms | {"data": [first.digest(), first.digest("val")]}
+    assert not comparison.objection(ledger) and comparison._dataset_for(ledger).digest() == first.digest()

@@ -63,7 +63,11 @@ def _by_class(task: str, result: dict[str, Any]) -> None:
 def check(result: dict[str, Any]) -> None:
     origin = "" if result["own_split"] or "val" not in result["splits"] else " (val held out by Vedette)"
     print(f"{result['images']} images, labelled as {result['format']}: {_splits(result)}{origin}")
-    _table(("Class", "Pixels" if result["task"] == "segment" else "Boxes"), result["classes"].items())
+    rows = (
+        (name, count, "not in val" * (name in result["unvalidated"]))
+        for name, count in result["classes"].items()
+    )
+    _table(("Class", "Pixels" if result["task"] == "segment" else "Boxes", ""), rows)
     for problem in result["problems"]:
         print(legible(f"{problem['file']}: {problem['message']}"))
     print(f"{len(result['problems']) or 'No'} problem(s). Contact sheet: {result['contact_sheet']}")

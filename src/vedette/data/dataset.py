@@ -73,6 +73,7 @@ class Dataset:
     task: str = "detect"
     background: str = "background"  # the name of value 0 in masks
     added: int = 0  # how many training pictures came from other sets
+    split_version: int | None = None  # of the method that held out `val`
 
     @property
     def samples(self) -> list[Sample]:
@@ -136,7 +137,22 @@ class Dataset:
         return {name: seen[index] for index, name in enumerate(self.classes)}
 
 
+def classes_in(samples: Sequence[Sample]) -> set[int]:
+    """Those that can be scored, so not for their crowd regions."""
+    return {index for sample in samples for index in sample.class_ids[~sample.crowd].tolist()}
+
+
 def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
-    """At most `count` samples, evenly spaced."""
+    """At most `count` samples, evenly spaced, but for swaps that bring in a class that would be missed."""
     count = min(count, len(samples))
-    return [samples[index * len(samples) // count] for index in range(count)]
+    chosen = [samples[index * len(samples) // count] for index in range(count)]
+    seen = Counter(index for sample in chosen for index in classes_in([sample]))
+    for sample in samples:
+        if any(not seen[index] for index in classes_in([sample])):
+            for place in reversed(range(count)):
+                if all(seen[index] > 1 for index in classes_in([chosen[place]])):
+                    seen.subtract(classes_in([chosen[place]]))
+                    seen.update(classes_in([sample]))
+                    chosen[place] = sample
+                    break
+    return chosen

@@ -18,7 +18,7 @@ from vedette.data import duplicates
 from vedette.data.dataset import SPLITS, Dataset, Mask, Sample
 from vedette.data.folder import Entry, Folder, Labels
 from vedette.data.formats import BOX_READERS, MASK_READERS
-from vedette.data.splits import VAL_SHARE, hold_out
+from vedette.data.splits import SPLIT_VERSION, VAL_SHARE, held_out
 from vedette.media.images import read_reduced
 
 _TINT = 2  # the most by which a grey picture's channels differ
@@ -166,6 +166,7 @@ def read_dataset(
     val_share: float = VAL_SHARE,
     test_share: float = 0.0,
     only: str | None = None,
+    split_version: int = SPLIT_VERSION,
 ) -> Dataset:
     """Reads and checks every label and picture. Writes nothing.
 
@@ -195,10 +196,7 @@ def read_dataset(
         splits["val"] = []
     own_split = bool(splits["val"])
     if splits["train"] and not own_split:
-        if test_share and not splits["test"]:
-            splits["train"], splits["test"] = hold_out(splits["train"], test_share)
-            val_share /= 1 - test_share
-        splits["train"], splits["val"] = hold_out(splits["train"], val_share)
+        splits = held_out(splits, val_share, test_share, split_version)
 
     numbering = labels.coco_categories
     categories = {
@@ -211,4 +209,15 @@ def read_dataset(
     }
     filled = {split: samples for split, samples in splits.items() if samples}
     problems, task = list(dict.fromkeys(folder.problems)), task or ("segment" if masked else "detect")
-    return Dataset(folder.root, name, classes, filled, problems, own_split, complete, task, labels.background)
+    return Dataset(
+        folder.root,
+        name,
+        classes,
+        filled,
+        problems,
+        own_split,
+        complete,
+        task,
+        labels.background,
+        split_version=split_version,
+    )

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from itertools import batched, groupby
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from vedette.data import duplicates
 from vedette.data.dataset import Dataset, Sample
 
 VAL_SHARE = 0.2
+# A model's card names the version that split its data. Version 1 could leave a class out of `val`.
+SPLIT_VERSION = 2
+Group = list[Sample]  # pictures that stay on one side
 
 
 def _fingerprints(samples: list[Sample]) -> np.ndarray:
@@ -21,14 +25,18 @@ def _in_frame_order(sample: Sample) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(sample.path))]
 
 
-def _choose(groups: list[list[Sample]], samples: list[Sample], wanted: int) -> set[Sample]:
+def _draw(group: Group) -> bytes:
+    return sha256(ascii(group[0].path.stem).encode()).digest()
+
+
+def _choose(groups: list[Group], samples: list[Sample], wanted: int) -> set[Sample]:
     """Whole groups, up to about `wanted` samples, leaving every class something to train on.
 
     They are taken in the order of a hash of their names, so adding data moves few images across.
     """
     left = Counter(index for sample in samples for index in sample.class_ids.tolist())
     val: set[Sample] = set()
-    for group in sorted(groups, key=lambda group: sha256(ascii(group[0].path.stem).encode()).digest()):
+    for group in sorted(groups, key=_draw):
         taken = Counter(index for sample in group for index in sample.class_ids.tolist())
         fits = len(val) + len(group) <= (1.5 * wanted if val else len(samples) / 2)
         useful = taken or len(val) + len(group) < wanted or any(len(s.class_ids) for s in val)
@@ -38,22 +46,79 @@ def _choose(groups: list[list[Sample]], samples: list[Sample], wanted: int) -> s
     return val
 
 
-def hold_out(samples: list[Sample], share: float = VAL_SHARE) -> tuple[list[Sample], list[Sample]]:
-    """What is left and what is held out, with near-duplicates on one side."""
+def _labels(samples: Iterable[Sample]) -> Counter[int]:
+    return Counter(index for sample in samples for index in sample.class_ids[~sample.crowd].tolist())
+
+
+def _cover(groups: list[Group], val: set[Sample], wanted: int) -> set[Sample]:
+    """Moves groups so that each class is trained on and, if another group holds it too, is in `val`."""
+    groups = sorted(groups, key=_draw)
+    labels = [_labels(group) for group in groups]
+    total = _labels(sample for group in groups for sample in group)
+    held = {number for number, group in enumerate(groups) if group[0] in val}
+    first, scored = set(held), _labels(val)
+
+    def flip(number: int) -> None:
+        (scored.subtract if number in held else scored.update)(labels[number])
+        held.symmetric_difference_update({number})
+
+    def trains_all(number: int) -> bool:
+        return all(scored[index] + count < total[index] for index, count in labels[number].items())
+
+    def is_spare(number: int) -> bool:
+        return all(scored[index] > count for index, count in labels[number].items())
+
+    rarest_first = sorted(total, key=lambda index: (total[index], index))
+    for index in rarest_first:
+        if scored[index] == total[index]:
+            flip(max(sorted(held), key=lambda number: labels[number][index]))
+    for index in (index for index in rarest_first if not scored[index]):
+        if options := [number for number, one in enumerate(labels) if one[index] and trains_all(number)]:
+            # Training keeps most of the class's labels, and `val` stays small, where there is a choice.
+            flip(min(options, key=lambda n: (2 * labels[n][index] > total[index], len(groups[n]) > wanted)))
+    size = sum(len(groups[number]) for number in held)
+    for number in sorted(held & first, reverse=True):  # makes room for what was added
+        if size - len(groups[number]) >= len(val) and is_spare(number):
+            flip(number)
+            size -= len(groups[number])
+    return {sample for number in held for sample in groups[number]} or val
+
+
+def _stretches(ordered: list[Sample], val: set[Sample], length: int) -> list[Group]:
+    """Runs of up to `length` consecutive frames that show the same classes and lie on one side."""
+    runs = groupby(ordered, lambda sample: (set(_labels([sample])), sample in val))
+    return [list(stretch) for _, run in runs for stretch in batched(run, length, strict=False)]
+
+
+def _hold_out(samples: list[Sample], share: float, cover: bool) -> set[Sample]:
+    """About `share` of them, with near-duplicates on one side. With `cover`, of every class."""
     ordered = sorted(samples, key=_in_frame_order)
     wanted = max(1, round(len(samples) * share))
     prints = _fingerprints(ordered)
-    groups = duplicates.groups(prints)
-    val = _choose([[ordered[index] for index in group] for group in groups], samples, wanted)
+    groups = [[ordered[index] for index in group] for group in duplicates.groups(prints)]
+    val = _choose(groups, samples, wanted)
     if len(val) < wanted / 2 and len(samples) > 1:
         # One view throughout, as from a fixed camera. Its last stretch leaks less than scattered frames,
         # and the cut goes where the picture changes most.
         cuts = range(max(1, len(samples) - wanted * 3 // 2), len(samples) - wanted * 2 // 3)
         cut = min(cuts, key=lambda cut: float(prints[cut - 1] @ prints[cut]))
         val = set(ordered[cut:])
-    return [sample for sample in samples if sample not in val], [
-        sample for sample in samples if sample in val
-    ]
+        groups = _stretches(ordered, val, max(1, wanted // 4))
+    return _cover(groups, val, wanted) if cover else val
+
+
+def held_out(
+    splits: dict[str, list[Sample]], val_share: float, test_share: float, version: int
+) -> dict[str, list[Sample]]:
+    """The splits with a `val` taken from `train`, and a `test` too if one is wanted and missing."""
+    train, test = splits["train"], splits["test"]
+    if test_share and not test:
+        chosen = _hold_out(train, test_share, cover=False)
+        train, test = [one for one in train if one not in chosen], [one for one in train if one in chosen]
+        val_share /= 1 - test_share
+    chosen = _hold_out(train, val_share, cover=version > 1)
+    train, val = [one for one in train if one not in chosen], [one for one in train if one in chosen]
+    return {"train": train, "val": val, "test": test}
 
 
 def leaks(dataset: Dataset) -> Iterator[tuple[str, Sample, Sample]]:

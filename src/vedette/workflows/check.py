@@ -12,11 +12,12 @@ import numpy as np
 from vedette.core.errors import unknown
 from vedette.core.files import PathLike, require_outside, require_replaceable, write
 from vedette.core.tasks import TASKS
-from vedette.data.dataset import Dataset, Problem, Sample
+from vedette.data.dataset import Dataset, Problem, Sample, classes_in
 from vedette.data.read import read_dataset
 from vedette.data.splits import leaks
 from vedette.media.draw import class_colour, contact_sheet, draw_boxes, overlay
 from vedette.media.images import encode_image, read_preview
+from vedette.workflows.reading import tell_unvalidated
 
 _CELL = (384, 384)
 _PICTURES = 20
@@ -73,6 +74,9 @@ def check(data: PathLike, *, task: str | None = None, out: PathLike | None = Non
         require_outside(Path(out), dataset.root)
     sheet = Path(out or tempfile.mkdtemp(prefix="vedette-")) / _SHEET
     write(sheet, encode_image(_sheet(dataset)), "check")
+    unvalidated = tell_unvalidated(
+        dataset.classes, dataset.splits.get("val", []), classes_in(dataset.samples)
+    )
     return {
         "format": dataset.format,
         "task": dataset.task,
@@ -81,5 +85,6 @@ def check(data: PathLike, *, task: str | None = None, out: PathLike | None = Non
         "splits": {split: len(samples) for split, samples in dataset.splits.items()},
         "own_split": dataset.own_split,
         "problems": [asdict(problem) for problem in dataset.problems + _split_problems(dataset)],
+        "unvalidated": unvalidated,
         "contact_sheet": os.fspath(sheet),
     }

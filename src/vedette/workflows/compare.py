@@ -44,6 +44,6 @@ def compare(
     comparison = Comparison(data, names, recipe, asked_for(set, size=size, minutes=minutes, epochs=epochs))
     if out is None:
         folders = (Path("runs") / name for name in numbered(f"{dataset_root(Path(data)).name}-compared"))
-        out = next(one for one in folders if not Ledger(one).objection(comparison.terms))
+        out = next(one for one in folders if not comparison.objection(Ledger(one)))
     require_outside(Path(out), dataset_root(Path(data)))
     return comparison.run(Ledger(Path(out)), seeds)

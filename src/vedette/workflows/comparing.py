@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from vedette.core.progress import say
 from vedette.core.run import Run
 from vedette.core.tasks import HEADLINES, main_score
 from vedette.core.threads import cores
+from vedette.data.dataset import Dataset
+from vedette.data.read import read_dataset
 from vedette.metrics.comparison import REPORT, TABLE, has_our_columns, summarise, write_comparison
 from vedette.metrics.scorer import Scorer
 from vedette.nets.variants import cost, new_card, variant
@@ -69,16 +71,38 @@ class Comparison:
         starts = [variant(row.model).pretrained for row in self._rows if not _is_scout(row)]
         self._pretrained = not self._recipe and any(starts) and all(starts)
 
-        self._dataset = read_and_tell(data, min(tasks), **shares_of(settings.model_dump()))
+        self._shares = shares_of(settings.model_dump())
+        self._dataset = read_and_tell(data, min(tasks), **self._shares)
         require_objects(self._dataset)
         self._split = "test" if self._recipe and "test" in self._dataset.splits else "val"
         self._dataset.split(self._split)
         self.terms = {
-            "data": [self._dataset.digest(split) for split in ("train", self._split)],
+            "data": self._digests(self._dataset),
             "recipe": recipe,
             "pretrained": self._pretrained,
             **settings.model_dump(mode="json", exclude_unset=True, exclude={"device", "cache_gb"}),
         }
+
+    def _digests(self, dataset: Dataset) -> list[str]:
+        return [dataset.digest(split) for split in ("train", self._split)]
+
+    @cached_property
+    def _first_split(self) -> Dataset:
+        return read_dataset(self._data, self._dataset.task, split_version=1, **self._shares)
+
+    def _dataset_for(self, ledger: Ledger) -> Dataset:
+        """A comparison that began with version 1 of the split goes on with it."""
+        began = ledger.terms.get("data", self.terms["data"])
+        if (
+            began != self.terms["data"]
+            and not self._dataset.own_split
+            and began == self._digests(self._first_split)
+        ):
+            return self._first_split
+        return self._dataset
+
+    def objection(self, ledger: Ledger) -> str | None:
+        return ledger.objection(self.terms | {"data": self._digests(self._dataset_for(ledger))})
 
     def _shape(self) -> dict[str, Any]:
         """What suits the costliest network, which then holds for all."""
@@ -181,8 +205,9 @@ class Comparison:
         return result
 
     def run(self, ledger: Ledger, count: int) -> dict[str, Any]:
-        if objection := ledger.objection(self.terms):
+        if objection := self.objection(ledger):
             raise VedetteError(f"{objection}. Choose another --out.")
+        self._dataset = self._dataset_for(ledger)
         seeds = range(self._first_seed, self._first_seed + count)
         with job(ledger.folder, "compare", f"Another comparison is using {ledger.folder}.") as journal:
             _require_room(ledger, journal)

@@ -1,6 +1,6 @@
 """Reading a data set for a verb that goes on to use it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +8,10 @@ from vedette.core.card import Card
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
 from vedette.core.progress import say
-from vedette.data.dataset import Dataset
+from vedette.data.dataset import Dataset, Sample, classes_in
 from vedette.data.legend import FOREGROUND
 from vedette.data.read import read_dataset
+from vedette.data.splits import SPLIT_VERSION
 
 _SHOWN = 10
 
@@ -20,11 +21,19 @@ def shares_of(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: settings[name] for name in ("val_share", "test_share") if name in settings}
 
 
+def split_version_of(card: Card) -> int:
+    """A model's data is split as it was for its training, lest it be scored on pictures that it learned.
+
+    Cards older than version 2 do not say. A ready model, known by its `limits`, saw no user's data.
+    """
+    return int(card.trained_on.get("split_version", SPLIT_VERSION if "limits" in card.trained_on else 1))
+
+
 def read_and_tell(
-    data: PathLike, task: str | None = None, only: str | None = None, **shares: float
+    data: PathLike, task: str | None = None, only: str | None = None, **splitting: Any
 ) -> Dataset:
     """Reads a data set and says what was wrong with it, so that nothing is left out in silence."""
-    dataset = read_dataset(data, task, only=only, **shares)
+    dataset = read_dataset(data, task, only=only, **splitting)
     if dataset.format == "masks" and dataset.task == "detect":
         say("The set has masks and no boxes, so each connected region gives a box.")
     for problem in dataset.problems[:_SHOWN]:
@@ -34,9 +43,19 @@ def read_and_tell(
     return dataset
 
 
+def tell_unvalidated(classes: Sequence[str], val: Sequence[Sample], among: Iterable[int]) -> list[str]:
+    """Names the classes, of those with the ids `among`, that validation cannot score."""
+    if names := [classes[index] for index in sorted(set(among) - classes_in(val))]:
+        say(
+            f"Warning: validation has no labels of {', '.join(names)}, so nothing shows whether a model finds them."
+        )
+    return names
+
+
 def read_for(card: Card, data: PathLike, only: str | None = None) -> Dataset:
     """The labels to score a model on, split as they were for its training."""
-    dataset = read_and_tell(data, card.task, only, **shares_of(card.trained_on.get("settings", {})))
+    shares = shares_of(card.trained_on.get("settings", {}))
+    dataset = read_and_tell(data, card.task, only, split_version=split_version_of(card), **shares)
     # Binary masks do not name their class, so it is whichever a binary segmenter finds.
     if (
         card.task == "segment"

@@ -129,6 +129,8 @@ class Shrinking:
             recovering(net, card, self._dataset, self._teacher, settings, self._scores),
             Standing(),
         )
+        facts = learner.card.trained_on | {"split_version": self._dataset.split_version}
+        learner.card = replace(learner.card, trained_on=facts)
         run.write_places(data=self._data, teacher=self._source.folder)
         scorer = validation(self._dataset, learner.settings.model_dump())
         fit(learner, train, scorer, run, standing, time.monotonic())

@@ -12,6 +12,7 @@ from vedette.core.journal import Journal
 from vedette.core.progress import say
 from vedette.core.run import READY, Run, find_weights, locate
 from vedette.data.dataset import Dataset
+from vedette.data.splits import SPLIT_VERSION
 from vedette.metrics.scorer import Scorer, validation
 from vedette.nets.store import read_tensors
 from vedette.nets.variants import DEFAULTS, VARIANTS, lookup, variant
@@ -20,7 +21,7 @@ from vedette.training.loop import fit
 from vedette.training.settings import parse_settings
 from vedette.training.start import begin, take_up
 from vedette.training.teacher import Teacher
-from vedette.workflows.reading import read_and_tell, shares_of
+from vedette.workflows.reading import read_and_tell, shares_of, split_version_of, tell_unvalidated
 from vedette.workflows.recipes import recipe_named
 
 
@@ -46,8 +47,10 @@ def require_objects(dataset: Dataset) -> None:
         raise VedetteError(f"The train split of {dataset.root} has no labelled objects to learn from.")
 
 
-def _lineage(run: Run, model: str | None, teacher: PathLike | None) -> tuple[str | None, dict[str, float]]:
-    """The task, if anything but the labels settles it, and the held-out shares of the run that this follows.
+def _lineage(
+    run: Run, model: str | None, teacher: PathLike | None
+) -> tuple[str | None, dict[str, float], int]:
+    """The task, if anything but the labels settles it, and the shares and split version of the earlier run.
 
     Splitting the data as that run did keeps what it learned from out of this one's validation.
     """
@@ -60,10 +63,12 @@ def _lineage(run: Run, model: str | None, teacher: PathLike | None) -> tuple[str
         earlier = find_weights(model)
     elif teacher:
         earlier = find_weights(teacher)
+    elif run.teacher.checkpoint.exists():
+        earlier = run.teacher.checkpoint
     else:
-        return named.task if named else None, {}
+        return named.task if named else None, {}, SPLIT_VERSION
     card = read_tensors(earlier)[1]
-    return (named or card).task, shares_of(card.trained_on.get("settings", {}))
+    return (named or card).task, shares_of(card.trained_on.get("settings", {})), split_version_of(card)
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,8 @@ class Course:
         if run.checkpoint.exists():
             start = take_up(run, self.dataset, model, asked, tutor)
         else:
-            start = begin(self.dataset, model or DEFAULTS[self.dataset.task], asked, tutor, **self.facts)
+            facts = {**self.facts, "split_version": self.dataset.split_version}
+            start = begin(self.dataset, model or DEFAULTS[self.dataset.task], asked, tutor, **facts)
         card, settings = start.learner.card, start.learner.settings
         dataset = self.dataset.renumbered(card.classes)
         scorer = validation(dataset, settings.model_dump())
@@ -108,6 +114,7 @@ class Course:
             f"validating on {len(scorer.samples)}{same}. Writing to {run.folder}."
         )
         if not team.rank():
+            tell_unvalidated(card.classes, scorer.samples, range(len(card.classes)))
             run.write_places(data=self.data, teacher=teacher)
         fit(start.learner, dataset.split("train"), scorer, run, start.standing, started, start.baseline)
         team.agreed(None)  # the leader has written the weights
@@ -133,7 +140,7 @@ def fit_run(
         raise VedetteError(f"{run.folder} was still training its teacher. Resume it with its --recipe.")
     if protocol:
         asked, name = protocol.with_changes(asked), name or protocol.model
-    task, shares = _lineage(run, name, teacher)
+    task, shares, version = _lineage(run, name, teacher)
     if protocol and task != variant(protocol.model).task:
         raise VedetteError(
             f"The {recipe} recipe is for networks like {protocol.model}, and {name} is not one."
@@ -142,7 +149,7 @@ def fit_run(
     if own_teacher and settings.minutes and (not resumed or run.teacher.weights.exists()):
         asked["minutes"] = settings.minutes / 2
 
-    dataset = read_and_tell(data, task, **shares_of(settings.model_dump()))
+    dataset = read_and_tell(data, task, split_version=version, **shares_of(settings.model_dump()))
     if more:
         dataset = dataset.joined([read_and_tell(other, dataset.task) for other in more])
     require_objects(dataset)
