@@ -110,11 +110,12 @@ def test_predict_replaces_its_own_copies_even_in_a_copied_folder(trained, day, t
 
 @pytest.mark.parametrize("name", ["scan.png", "clip/000020.png", "overlays/scan.png", "features/scan.jpg"])
 def test_a_corrected_output_is_the_users(name, segmenter, day, tmp_path):
-    vedette.predict(segmenter, day, out=tmp_path / "out", features=True)
+    options = {"out": tmp_path / "out", "features": name.startswith("features")}
+    vedette.predict(segmenter, day, **options)
     with Image.open(path := tmp_path / "out" / name) as image:
         image.putpixel((0, 0), 1)
         image.save(path)  # keeps a JPEG's comment
-    refused(tmp_path, name, vedette.predict, segmenter, day, out=tmp_path / "out", features=True)
+    refused(tmp_path, name, vedette.predict, segmenter, day, **options)
 
 
 def test_frames_to_label_are_not_predicts_to_replace(trained, clip, tmp_path):

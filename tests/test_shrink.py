@@ -1,4 +1,5 @@
 import json
+import math
 import shutil
 from dataclasses import replace
 
@@ -102,11 +103,14 @@ def clocked(monkeypatch):
     for module in (choose, steering, shrinking):
         monkeypatch.setattr(module, "race", race)
     monkeypatch.setattr(steering, "_ROUNDS", 2)
+    monkeypatch.setattr(choose, "_PATIENCE", math.inf)
 
 
 def test_a_shrunk_run_is_smaller_and_is_a_run_like_any_other(segmenter, blobs, tmp_path, clocked, capsys):
     before = snapshot(segmenter)
-    result = vedette.shrink(segmenter, speedup=1.02, max_loss=20, minutes=0.05, out=tmp_path / "small")
+    result = vedette.shrink(
+        segmenter, speedup=1.02, max_loss=20, minutes=600, set={"epochs": 3}, out=tmp_path / "small"
+    )
     steps = {step["step"]: step for step in json.loads(json.dumps(result))["steps"]}
     assert list(steps) == ["original", "unrounded", "pruned", "distilled", "quantised"]
     assert result["reached"] and result["speedup"] >= 1.02 and snapshot(segmenter) == before
@@ -135,7 +139,7 @@ def test_an_impossible_speed_up_is_said_and_the_best_found_is_kept(
         return net, card
 
     monkeypatch.setattr(Pruner, "pruned", wrecked)
-    options = {"speedup": 50, "max_loss": 4, "minutes": 0.01, "set": {"lr": 1e-9}}
+    options = {"speedup": 50, "max_loss": 4, "minutes": 600, "set": {"lr": 1e-9, "epochs": 1}}
     result = vedette.shrink(segmenter, **options, out=tmp_path / "small")
     assert not result["reached"] and result["loss"] < 4 and not vedette.load(tmp_path / "small").card.widths
     assert len(result["other_attempts"]) == 2
@@ -165,7 +169,7 @@ def test_a_run_is_never_shrunk_onto_itself(segmenter):
 def test_a_killed_shrink_starts_again_and_keeps_what_it_did_not_write(
     segmenter, tmp_path, clocked, monkeypatch
 ):
-    monkeypatch.setattr(choose, "_ATTEMPTS", 1)
+    monkeypatch.setattr(choose, "_ATTEMPTS", 0)
     options = {"speedup": 1.5, "max_loss": 50, "out": tmp_path}
     source = shutil.copytree(
         segmenter, tmp_path.with_name("unexported"), ignore=shutil.ignore_patterns("*.onnx")

@@ -46,9 +46,7 @@ def read_and_tell(
 def tell_unvalidated(classes: Sequence[str], val: Sequence[Sample], among: Iterable[int]) -> list[str]:
     """Names the classes, of those with the ids `among`, that validation cannot score."""
     if names := [classes[index] for index in sorted(set(among) - classes_in(val))]:
-        say(
-            f"Warning: validation has no labels of {', '.join(names)}, so nothing shows whether a model finds them."
-        )
+        say(f"Warning: validation has no labels of {', '.join(names)}, so no score covers them.")
     return names
 
 
