@@ -1,14 +1,15 @@
 """The model card: all that a model file says about itself, so that it needs nothing beside it."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from vedette.core import contrast
 from vedette.core.errors import VedetteError
 from vedette.core.letterbox import PAD, Size
 from vedette.core.tasks import TASKS
 
-FORMAT = 1
+FORMAT = 2  # which added normalisation; a card without it is written as 1, for older readers
 LARGEST = 4096  # pixels along a side of the input
 KEY = "vedette"  # of the card in an ONNX or safetensors file's metadata
 
@@ -42,6 +43,15 @@ class Card:
         """In the picture's own pixels."""
         return round(self.size[0] / self.zoom), round(self.size[1] / self.zoom)
 
+    @property
+    def normalises(self) -> bool:
+        """Whether the network takes pictures through `contrast.normalised`."""
+        return "normalise" in self.preprocessing
+
+    def normalising(self, wanted: bool) -> Card:
+        steps = _preprocessing() | ({"normalise": contrast.METHOD} if wanted else {})
+        return replace(self, preprocessing=steps)
+
     def _require_sound(self) -> None:
         records = self.layers, self.widths, self.scores, self.trained_on, self.export
         sides = *self.size, *self.strides
@@ -54,13 +64,14 @@ class Card:
             "anchors": len(self.anchors) in (0, 3 * len(self.strides))
             and all(width > 0 and height > 0 for width, height in self.anchors),
             "thresholds": 0 <= self.confidence <= 1 and 0 <= self.nms_iou <= 1 and 1 <= self.zoom <= 4,
+            "preprocessing": self.preprocessing.get("normalise", contrast.METHOD) == contrast.METHOD,
             "records": all(isinstance(record, dict) for record in records),
         }
         for name in (name for name, passed in tests.items() if not passed):
             raise ValueError(f"its {name} cannot be right")
 
     def dumps(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
+        return json.dumps({"format": FORMAT if self.normalises else 1, **asdict(self)})
 
     @classmethod
     def loads(cls, text: str | None, file: object) -> Card:

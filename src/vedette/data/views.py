@@ -25,8 +25,8 @@ class View:
     mask: np.ndarray | None = None  # (h, w) uint8, with IGNORED outside the picture
 
 
-def _resample(
-    pixels: np.ndarray, picture: Size, matrix: np.ndarray, window: Size, how: int, fill: int
+def resample(
+    pixels: np.ndarray, picture: Size, matrix: np.ndarray, window: Size, how: int, fill: float
 ) -> np.ndarray:
     # OpenCV counts from a pixel's centre and boxes from its corner, hence the half-pixel term.
     step = matrix[:, :2] * np.divide(picture, size_of(pixels))
@@ -46,11 +46,11 @@ def warped(
     ignored = sample.crowd | (~findable & (boxes.area(xyxy) > math.prod(window) / 4))
     keep = findable | ignored
     return View(
-        _resample(image, sample.size, matrix, window, cv2.INTER_LINEAR, PAD),
+        resample(image, sample.size, matrix, window, cv2.INTER_LINEAR, PAD),
         xyxy[keep],
         sample.class_ids[keep],
         ignored[keep],
-        None if mask is None else _resample(mask, sample.size, matrix, window, cv2.INTER_NEAREST, IGNORED),
+        None if mask is None else resample(mask, sample.size, matrix, window, cv2.INTER_NEAREST, IGNORED),
     )
 
 

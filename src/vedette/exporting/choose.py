@@ -12,13 +12,14 @@ import onnx
 
 from vedette.core.boxes import centres
 from vedette.core.card import Card
-from vedette.core.letterbox import fitted, letterbox, pad, resize
+from vedette.core.inputs import tile_input, whole_input
+from vedette.core.letterbox import fitted
 from vedette.core.run import Run
 from vedette.core.tasks import main_score
 from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample, spread
 from vedette.exporting import graph
-from vedette.media.images import read_image, read_reduced
+from vedette.media.images import read_image, read_preview
 from vedette.metrics.craters import CraterScores
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.scorer import Scorer
@@ -61,16 +62,14 @@ def fastest_as_good(rows: Mapping[str, Mapping[str, Any]], score: str, allowed: 
 
 def network_input(sample: Sample, card: Card) -> np.ndarray:
     if not card.tiled:
-        return letterbox(read_reduced(sample.source, card.size)[0], card.size)
+        return whole_input(read_preview(sample.source, card.size), card)
     middle = centres(sample.xyxy[0]) if len(sample.xyxy) else np.zeros(2)
     left, top = (
         np.minimum(middle - np.divide(card.tile, 2), np.subtract(sample.size, card.tile))
         .clip(min=0)
         .astype(int)
     )
-    return resize(
-        pad(read_image(sample.source)[top:, left:][: card.tile[1], : card.tile[0]], card.tile), card.size
-    )
+    return tile_input(read_image(sample.source)[top:, left:][: card.tile[1], : card.tile[0]], card)
 
 
 def _reliable_from(evaluation: Evaluation, card: Card) -> int | None:

@@ -13,7 +13,8 @@ import numpy as np
 from vedette.core.decode import Found, decode, objects
 from vedette.core.detections import Detections
 from vedette.core.errors import VedetteError
-from vedette.core.letterbox import Size, pad
+from vedette.core.inputs import whole_input
+from vedette.core.letterbox import Size
 from vedette.core.masks import Segmentation
 from vedette.core.threads import cores, overlap
 from vedette.runtime import tiles
@@ -49,7 +50,7 @@ class Result:
 
 
 def _whole(model: Model, pixels: np.ndarray, size: Size, confidence: float, shared: bool) -> Found:
-    return decode(model.engine.run(pad(pixels, model.card.size), shared), model.card, size, confidence)
+    return decode(model.engine.run(whole_input(pixels, model.card), shared), model.card, size, confidence)
 
 
 def _by_tiles(model: Model, pixels: np.ndarray, confidence: float, shared: bool) -> Found:

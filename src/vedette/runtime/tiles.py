@@ -15,7 +15,8 @@ from vedette.core.card import Card
 from vedette.core.coding import logit
 from vedette.core.decode import Found, detections
 from vedette.core.detections import Detections
-from vedette.core.letterbox import Size, pad, resize, size_of
+from vedette.core.inputs import tile_input
+from vedette.core.letterbox import Size, resize, size_of
 from vedette.core.masks import Segmentation, regions
 
 Run = Callable[[np.ndarray], np.ndarray]  # from a picture of the network's size to its output
@@ -105,10 +106,7 @@ def join(parts: Sequence[Detections]) -> Detections:
 
 def _outputs(run: Run, card: Card, image: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for window in Tiling(card.tile).windows(size_of(image)):
-        yield (
-            window,
-            run(resize(pad(image[window[1] : window[3], window[0] : window[2]], card.tile), card.size)),
-        )
+        yield window, run(tile_input(image[window[1] : window[3], window[0] : window[2]], card))
 
 
 def detect(run: Run, card: Card, image: np.ndarray, confidence: float) -> Detections:

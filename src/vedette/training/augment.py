@@ -1,4 +1,4 @@
-"""Random views of labelled pictures: each is a single warp and a single colour transform."""
+"""Random views of labelled pictures: each is a warp, and a change of colour or a normalisation."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,12 +7,14 @@ import cv2
 import numpy as np
 
 from vedette.core.boxes import centres
-from vedette.core.letterbox import Size
+from vedette.core.contrast import as_grey, cell_means, normalised
+from vedette.core.letterbox import PAD, Size, resize
 from vedette.data.dataset import Sample
-from vedette.data.views import Random, View, warped
+from vedette.data.views import Random, View, resample, turn, warped
 from vedette.training.settings import Settings
 
 _LUMA = np.array([0.3, 0.59, 0.11])
+_CONTEXT = 24  # pixels around a crop that its normalisation also sees
 
 
 def _recolour(image: np.ndarray, settings: Settings, random: Random) -> np.ndarray:
@@ -28,6 +30,40 @@ def _recolour(image: np.ndarray, settings: Settings, random: Random) -> np.ndarr
         stretch = np.exp(settings.contrast * random.uniform(-1, 0.5))
         mix, offset = mix * stretch, offset + (1 - stretch) * gain.mean() * image[::8, ::8].mean()
     return cv2.transform(image, np.column_stack([mix, np.full(3, offset)]).astype(np.float32))
+
+
+def _degraded(values: np.ndarray, chance: float, random: Random) -> np.ndarray:
+    """Float32 pixels with blur, noise and few grey levels, each by chance, and scaled to their texture."""
+    blur, noise, steps = random.random(3) < chance
+    if not (blur or noise or steps):
+        return values
+    if blur:
+        values = cv2.GaussianBlur(values, (5, 5), random.uniform(0.4, 1.2))
+    slopes = np.abs(np.diff(cell_means(values), axis=1))
+    texture = float(np.median(slopes[slopes > 0])) if (slopes > 0).any() else 1.0
+    if noise:
+        grain = random.standard_normal(values.shape[:2], np.float32)
+        grain = cv2.GaussianBlur(grain, (3, 3), random.uniform(0.1, 0.7))
+        values = (values.T + grain.T * (texture * random.uniform(0.1, 1.2) / float(grain.std()))).T
+    if steps:
+        step = texture * random.uniform(0.5, 4)
+        values = np.floor(values / step + random.random()) * step
+    return values
+
+
+def _normalised_crop(
+    sample: Sample, image: np.ndarray, matrix: np.ndarray, window: Size, settings: Settings, random: Random
+) -> np.ndarray:
+    """As in use, a tile is normalised at its own scale and then enlarged."""
+    zoom = settings.zoom if settings.tile else 1
+    width, height = (max(1, round(side / zoom)) for side in window)
+    matrix = matrix * np.divide((width, height), window)[:, None] + [0, 0, _CONTEXT]
+    around = width + 2 * _CONTEXT, height + 2 * _CONTEXT
+    crop = as_grey(resample(image, sample.size, matrix, around, cv2.INTER_CUBIC, np.nan))
+    crop = normalised(_degraded(crop, settings.degrade, random))[_CONTEXT:-_CONTEXT, _CONTEXT:-_CONTEXT]
+    # Brightness no longer matters, but the local contrast is only an estimate.
+    gain = np.exp(0.3 * settings.colour * random.uniform(-1, 1))
+    return resize(cv2.addWeighted(crop, gain, crop, 0, PAD * (1 - gain)), window)
 
 
 def _centre(
@@ -67,7 +103,15 @@ def random_view(
         centre = _centre(sample, frame / scale, class_weights, settings.focus, random)
     scale *= np.where(random.random(2) < (settings.flip, settings.vertical_flip), -1, 1)
     linear = np.diag(scale)[:: -1 if settings.transpose and random.random() < settings.transpose else 1]
-    view = warped(sample, image, mask, np.column_stack([linear, frame / 2 - linear @ centre]), window)
+    if settings.rotate and random.random() < settings.rotate:
+        linear = turn(random.uniform(0, 360)) @ linear
+    matrix = np.column_stack([linear, frame / 2 - linear @ centre])
+    view = warped(sample, image, mask, matrix, window)
+    if settings.normalise:
+        return replace(view, image=_normalised_crop(sample, image, matrix, window, settings, random))
+    if settings.degrade:
+        values = _degraded(view.image.astype(np.float32), settings.degrade, random)
+        view = replace(view, image=values.round().clip(0, 255).astype(np.uint8, order="C"))
     return replace(view, image=_recolour(view.image, settings, random))
 
 

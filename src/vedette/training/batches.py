@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from vedette.core.card import Card
+from vedette.core.contrast import as_grey, normalised
 from vedette.core.letterbox import Size, size_of
 from vedette.core.masks import scaled
 from vedette.data.dataset import Sample
@@ -62,9 +63,8 @@ class Batches:
         self._cumulative = weights.cumsum() / weights.sum()
         self._order = (-1, np.empty(0, int))
 
-        held = np.cumsum(
-            [(3 + self._masked) * math.prod(min(s.size, settings.seen(s.size))) for s in samples]
-        )
+        depth = 3 + settings.normalise + self._masked  # bytes a pixel; grey to normalise is float32
+        held = np.cumsum([depth * math.prod(min(s.size, settings.seen(s.size))) for s in samples])
         self._cacheable = int((held <= settings.cache_gb * 1e9).sum())
         self._cache: dict[int, _Pixels] = {}
         crops = max(1.0, picture_pixels(samples, settings) / math.prod(self._window))
@@ -92,6 +92,8 @@ class Batches:
         if (pixels := self._cache.get(index)) is None:
             sample = self._samples[index]
             image = read_reduced(sample.source, sample.size if self._settings.tile else self._size)[0]
+            if self._settings.normalise and self._settings.augment == "random":
+                image = as_grey(image)
             pixels = (
                 image,
                 scaled(sample.mask.read(), size_of(image)) if self._masked and sample.mask else None,
@@ -140,7 +142,8 @@ class Batches:
             index = self._index(position // self._views)
             if settings.augment == "eightfold":  # eight passes show each picture in each way once
                 way = EIGHTFOLD[(index + position // len(self._samples)) % len(EIGHTFOLD)]
-                return way.view(self._samples[index], *pixels(index), window, random)
+                seen = way.view(self._samples[index], *pixels(index), window, random)
+                return replace(seen, image=normalised(seen.image)) if settings.normalise else seen
             if random.random() < settings.mosaic:
                 four = [index, *random.integers(len(self._samples), size=3).tolist()]
                 return mosaic(lambda number, size: crop(four[number], size), window, random)

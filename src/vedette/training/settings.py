@@ -24,6 +24,7 @@ class Settings(BaseModel):
     size: Size | None = None
     tile: bool | None = None
     zoom: float = Field(1.0, ge=1, le=4)
+    normalise: bool = False
     window: Size | None = None
     batch: int | None = Field(None, gt=0, le=1024)
     pretrained: bool = True
@@ -59,6 +60,7 @@ class Settings(BaseModel):
     flip: float = Field(0.5, ge=0, le=1)
     vertical_flip: float = Field(0.0, ge=0, le=1)
     transpose: float = Field(0.0, ge=0, le=1)
+    rotate: float = Field(0.0, ge=0, le=1)
     mosaic: float = Field(0.0, ge=0, le=1)
     scale: float = Field(0.3, ge=0, le=2)
     stretch: float = Field(0.1, ge=0, le=1)
@@ -66,6 +68,7 @@ class Settings(BaseModel):
     colour: float = Field(1.0, ge=0, le=2)
     contrast: float = Field(0.0, ge=0, le=2)
     hue: float = Field(0.0, ge=0, le=0.5)
+    degrade: float = Field(0.0, ge=0, le=1)
     focus: float = Field(0.8, ge=0, le=1)
     balance: float = Field(0.5, ge=0, le=1)
 

@@ -30,13 +30,18 @@ from vedette.training.teacher import Teacher
 _DEFAULT_LENGTH = {"epochs": 100, "minutes": 10.0}  # whichever ends first
 _FINE_TUNING_LR = 0.0015
 _OF_THE_MACHINE = ("device", "bfloat16", "cache_gb", "precision")
-_FROM_ABOVE = {"tile": True, "vertical_flip": 0.5}
+_FROM_ABOVE = {"tile": True, "normalise": True, "vertical_flip": 0.5}
 NOMINAL = (416, 416)
 _RECOVERY = {"lr": 0.002, "backbone_lr_ratio": 0.5}
-_FIXED_BY_SHRINKING = {"size", "tile", "zoom", "val_share", "test_share"}
-_KEPT_BY_SHRINKING = _FIXED_BY_SHRINKING | {
+_AUGMENTATION = {
+    *("flip", "vertical_flip", "transpose", "rotate", "scale", "stretch", "shift"),
+    *("colour", "contrast", "hue", "degrade"),
+}
+_FIXED_BY_SHRINKING = {"size", "tile", "zoom", "normalise", "val_share", "test_share"}
+_KEPT_BY_SHRINKING = {
+    *_FIXED_BY_SHRINKING,
+    *_AUGMENTATION,
     *("seed", "pretrained", "confidence", "box_loss", "alpha", "box_weight", "bins_weight", "top_k"),
-    *("flip", "vertical_flip", "transpose", "scale", "stretch", "shift", "colour", "contrast", "hue"),
 }
 
 
@@ -64,6 +69,13 @@ def inherit(net: Network, card: Card, parent: Network, old: Card) -> None:
             value.copy_(learned[name])
 
 
+def _passed_on(card: Card) -> dict[str, Any]:
+    """How a model sees pictures and how they were varied, which its fine-tunes and students take over."""
+    settings = card.trained_on.get("settings", {})
+    seeing = {"size": card.size, "tile": card.tiled, "zoom": card.zoom, "normalise": card.normalises}
+    return seeing | {name: settings[name] for name in _AUGMENTATION & settings.keys()}
+
+
 def _defaults(card: Card, asked: Settings, teacher: Teacher | None, related: bool) -> dict[str, Any]:
     """What suits this network and this start, for the settings that the user left open."""
     chosen = variant(card.network)
@@ -73,10 +85,8 @@ def _defaults(card: Card, asked: Settings, teacher: Teacher | None, related: boo
     if not (chosen.pretrained and asked.pretrained):
         defaults |= {"backbone_lr_ratio": 1.0, "pretrained": False}
     if teacher:
-        defaults |= {"size": teacher.card.size, "tile": teacher.card.tiled, "zoom": teacher.card.zoom}
-    return defaults | (
-        {"size": card.size, "tile": card.tiled, "zoom": card.zoom, "lr": _FINE_TUNING_LR} if related else {}
-    )
+        defaults |= _passed_on(teacher.card)
+    return defaults | (_passed_on(card) | {"lr": _FINE_TUNING_LR} if related else {})
 
 
 def fitted(
@@ -90,6 +100,11 @@ def fitted(
     )
     if settings.best_by not in HEADLINES[card.task]:
         raise unknown("score for best_by", str(settings.best_by), HEADLINES[card.task])
+    if teacher and settings.normalise != teacher.card.normalises:
+        raise VedetteError(
+            "A student sees the same pictures as its teacher. "
+            f"Add --set normalise={str(teacher.card.normalises).lower()}."
+        )
     gflops = sum(
         cost(replace(one, size=NOMINAL))["gflops"] * share
         for one, share in [(card, 1), *([(teacher.card, 1 / 3)] if teacher else [])]
@@ -103,6 +118,7 @@ def fitted(
         anchors = taught or fit_anchors(
             object_sides(samples, settings), len(anchors), max(settings.scale, 0.3)
         )
+    card = card.normalising(settings.normalise)
     return replace(
         card, size=settings.size, tiled=bool(settings.tile), zoom=settings.zoom, anchors=anchors, scores={}
     ), settings
