@@ -1,6 +1,6 @@
 """Draws simulated terrain with every crater labelled, which the ready `craters` model also learns from.
 
-It adds what craters-wac lacks: any sun, plains, flat floors, and valleys, mesas and dunes that are no craters.
+It adds what craters-wac lacks: any sun, plains, flat floors, and other landforms such as valleys and dunes.
 
 python benchmarks/drawn_craters.py FOLDER [COUNT]
 """

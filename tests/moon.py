@@ -73,6 +73,13 @@ def discs(size, circles):
     return image
 
 
+def texture(size):
+    """From 0 to 24 grey levels: what makes ground readable, and is too faint for the exact models."""
+    random = np.random.default_rng(0)
+    rough = sum(cv2.GaussianBlur(random.normal(0, 10 * n, size[::-1]), (0, 0), n) for n in (1, 2, 4, 8))
+    return (12 + rough).clip(0, 24).astype(np.uint8)
+
+
 def lonlat(crs, transform, x, y):
     crs = pyproj.CRS(crs)
     return pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform(*(transform @ (x, y)))
@@ -93,7 +100,7 @@ def craters(crs, transform, size, listed):
     places, image = lonlat(crs, transform, x, y), np.full(size[::-1], GROUND, np.uint8)
     for lon, lat, km in listed:
         image[kilometres(crs, *places, lon, lat) < km / 2] = LARGE
-    return image
+    return image + texture(size)
 
 
 def write(path, image, crs=None, transform=None, nodata=None):

@@ -73,7 +73,10 @@ def _small_blocks(monkeypatch):
 
 def table(file):
     with file.open() as lines:
-        return [{key: float(value or "nan") for key, value in row.items()} for row in csv.DictReader(lines)]
+        return [
+            {key: value if key == "coordinates" else float(value or "nan") for key, value in row.items()}
+            for row in csv.DictReader(lines)
+        ]
 
 
 def surveyed(folder, place, task="detect", change=lambda image: image, nodata=None, **options):
@@ -125,7 +128,7 @@ def test_a_segmenters_mask_lies_on_the_raster(place, tmp_path):
     surveyed(tmp_path, place, "segment")
     with rasterio.open(tmp_path / "out/mask.tif") as mask, rasterio.open(tmp_path / "moon.tif") as source:
         assert (mask.crs, mask.transform) == (source.crs, source.transform)
-        assert (mask.read(1) != (source.read(1) > moon.GROUND)).mean() < 0.002
+        assert (mask.read(1) != (source.read(1) > moon.GROUND + 40)).mean() < 0.002
 
 
 def spoiled(dtype, gain, hole):

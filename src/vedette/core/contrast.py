@@ -10,7 +10,7 @@ from vedette.core.letterbox import PAD, size_of
 
 METHOD = "local-contrast"  # its name on a model card
 CELL = 4  # pixels along a side of the cells in which local statistics are taken
-_NEAR, _FAR = 2, 8  # Gaussian sigmas, in cells
+NEAR, _FAR = 2, 8  # Gaussian sigmas, in cells
 _FINE, _COARSE = 110, 45  # the most grey levels that each band adds or takes away
 _KNEE = 6  # the multiple of the local contrast at which a band reaches half of that
 _FLOOR = 0.2  # of the picture's contrast: the least local one, so that shadows' noise is not blown up
@@ -53,7 +53,7 @@ def normalised(pixels: np.ndarray) -> np.ndarray:
     grey[~valid] = 0
     weights = cell_means(valid.astype(np.float32))
     cells = cell_means(grey) / np.maximum(weights, 1e-6)
-    near, far = (local_mean(cells, weights, sigma) for sigma in (_NEAR, _FAR))
+    near, far = (local_mean(cells, weights, sigma) for sigma in (NEAR, _FAR))
 
     # Averaging square roots keeps a few strong edges from setting the contrast. Blank areas have no say.
     roots = np.sqrt(np.abs(cells - near))

@@ -13,11 +13,16 @@ from vedette.core.masks import Segmentation
 
 Found = Detections | Segmentation
 SCORING_CONFIDENCE = 0.001
-_MAX_CANDIDATES = 3000
+_CANDIDATES = 10  # for each box that may be kept
 
 
 def merge(
-    xyxy: np.ndarray, scores: np.ndarray, class_ids: np.ndarray, overlap: float, confidence: float
+    xyxy: np.ndarray,
+    scores: np.ndarray,
+    class_ids: np.ndarray,
+    overlap: float,
+    confidence: float,
+    most: int = MAX_DETECTIONS,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Non-maximum suppression in which the suppressed vote on the winner's box.
 
@@ -31,7 +36,7 @@ def merge(
             cv2.dnn.NMSBoxesBatched(xywh, scores[among], class_ids[among], confidence, overlap), int
         )
 
-    winners = suppress(xyxy, slice(None))[:MAX_DETECTIONS]
+    winners = suppress(xyxy, slice(None))[:most]
     winner, voter = np.nonzero(
         (class_ids[winners, None] == class_ids) & (scores >= scores[winners, None] / 2)
     )
@@ -42,14 +47,16 @@ def merge(
     return winners[distinct], voted[distinct]
 
 
-def detections(output: np.ndarray, card: Card, picture: Size, confidence: float) -> Detections:
-    """What one (rows, channels) output says about a picture of the given size."""
+def detections(
+    output: np.ndarray, card: Card, picture: Size, confidence: float, most: int = MAX_DETECTIONS
+) -> Detections:
+    """What one (rows, channels) output says about a picture of the given size: at `most` so many boxes."""
     coding, floor = coding_of(card), max(confidence / 2, 1e-6)
     places = coding.promising(output, floor)
     scores = coding.scores(output[places]).ravel()
     candidates = np.flatnonzero(scores > floor)
-    if len(candidates) > _MAX_CANDIDATES:
-        candidates = candidates[np.argpartition(-scores[candidates], _MAX_CANDIDATES)[:_MAX_CANDIDATES]]
+    if len(candidates) > (limit := _CANDIDATES * most):
+        candidates = candidates[np.argpartition(-scores[candidates], limit)[:limit]]
     if not len(candidates):
         return Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32), candidates, card.classes)
     rows, class_ids = np.divmod(candidates, len(card.classes))
@@ -57,7 +64,7 @@ def detections(output: np.ndarray, card: Card, picture: Size, confidence: float)
     xyxy = boxes.clip(to_picture(xyxy, picture, card.size), *picture)
     real = (xyxy[:, 2:] - xyxy[:, :2] > 0.1).all(axis=1)
     xyxy, scores, class_ids = xyxy[real], scores[candidates][real], class_ids[real]
-    winners, xyxy = merge(xyxy, scores, class_ids, card.nms_iou, confidence)
+    winners, xyxy = merge(xyxy, scores, class_ids, card.nms_iou, confidence, most)
     return Detections(xyxy, scores[winners], class_ids[winners], card.classes)
 
 
@@ -70,8 +77,12 @@ def segmentation(output: np.ndarray, card: Card, picture: Size, confidence: floa
     return Segmentation(planes[leading], (leading + 1).astype(np.uint8), picture, card.classes, confidence)
 
 
-def decode(output: np.ndarray, card: Card, picture: Size, confidence: float) -> Found:
-    return (segmentation if card.task == "segment" else detections)(output, card, picture, confidence)
+def decode(
+    output: np.ndarray, card: Card, picture: Size, confidence: float, most: int = MAX_DETECTIONS
+) -> Found:
+    if card.task == "segment":
+        return segmentation(output, card, picture, confidence)
+    return detections(output, card, picture, confidence, most)
 
 
 def objects(found: Found) -> Detections:

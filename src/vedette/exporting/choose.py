@@ -19,7 +19,7 @@ from vedette.core.tasks import main_score
 from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample, spread
 from vedette.exporting import graph
-from vedette.media.images import read_image, read_preview
+from vedette.media.images import as_rgb, as_values, read_pixels, read_preview
 from vedette.metrics.craters import CraterScores
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.scorer import Scorer
@@ -69,7 +69,8 @@ def network_input(sample: Sample, card: Card) -> np.ndarray:
         .clip(min=0)
         .astype(int)
     )
-    return tile_input(read_image(sample.source)[top:, left:][: card.tile[1], : card.tile[0]], card)
+    pixels = (as_values if card.normalises else as_rgb)(read_pixels(sample.source))
+    return tile_input(pixels[top:, left:][: card.tile[1], : card.tile[0]], card)
 
 
 def _reliable_from(evaluation: Evaluation, card: Card) -> int | None:

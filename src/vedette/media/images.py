@@ -12,12 +12,18 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from vedette.core import files
+from vedette.core.contrast import as_grey
 from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.letterbox import Size, fitted, resize
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
-
+HUGE = 1e30  # planetary formats mark missing pixels with values near the lowest float
+_LOWEST_INT16 = -32752.5  # ISIS and PDS keep the values below this for codes
+_MOST_CODES, _CODE_GAP = (
+    6,
+    4,
+)  # on each side; and their least distance from the data, in the data's own ranges
 
 # Pillow refuses at twice the size at which it warns, and that refusal is the limit here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -27,27 +33,66 @@ def is_image(path: Path) -> bool:
     return files.split_name(path)[1].lower() in IMAGE_SUFFIXES
 
 
+def data_limits(sample: np.ndarray) -> tuple[float, float]:
+    """The values beyond which a pixel is a code, such as for saturation or no-data, and no measurement.
+
+    Codes are the few distinct values, in the sample or at the ends of its type, that lie far from all others.
+    """
+    low, high = -HUGE, HUGE
+    seen = np.unique(sample[np.abs(sample.astype(np.float64)) < HUGE]).astype(np.float64)
+    if sample.dtype.kind in "iu" and (ends := np.iinfo(sample.dtype)):
+        seen = np.unique([*seen, ends.min, ends.max])
+    if len(seen) > 2 * _MOST_CODES + 1:
+        gap = _CODE_GAP * (seen[-1 - _MOST_CODES] - seen[_MOST_CODES])
+        # Halfway across, so that a code blended with data by resampling mostly stays one.
+        middles, far = (seen[1:] + seen[:-1]) / 2, np.diff(seen) > gap
+        low = middles[:_MOST_CODES][far[:_MOST_CODES]].max(initial=low)
+        high = middles[-_MOST_CODES:][far[-_MOST_CODES:]].min(initial=high)
+    return max(float(low), _LOWEST_INT16) if sample.dtype == np.int16 else float(low), float(high)
+
+
+def is_data(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
+    return np.asarray((values > np.float64(limits[0])) & (values < np.float64(limits[1])))
+
+
 def value_range(sample: np.ndarray) -> tuple[float, float]:
     """What to show as black and as white. Percentiles keep a few hot pixels from taking the whole range."""
-    known = sample[np.isfinite(sample)].astype(np.float32)
+    known = sample[is_data(sample, data_limits(sample))].astype(np.float32)
     low, high = np.percentile(known, [0.01, 99.99]).tolist() if known.size else (0, 1)
     return low, high
 
 
 def stretched(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    levels = (values.astype(np.float32) - low) * (255 / (high - low or 1))
+    with np.errstate(over="ignore"):  # codes near the lowest float
+        levels = (values.astype(np.float32) - low) * (255 / (high - low or 1))
     return np.nan_to_num(levels, copy=False).clip(0, 255, out=levels).round().astype(np.uint8)
+
+
+def as_channels(pixels: np.ndarray) -> np.ndarray:
+    """Any grey, RGB or RGBA array as (h, w, 1 or 3)."""
+    channels = pixels.shape[2] if pixels.ndim == 3 else 1
+    if pixels.ndim not in (2, 3) or channels not in (1, 3, 4) or not pixels.size:
+        raise VedetteError(f"An image array is (height, width) or (height, width, 3), not {pixels.shape}.")
+    return np.atleast_3d(pixels)[..., :3]
+
+
+def _sampled(pixels: np.ndarray) -> np.ndarray:
+    return pixels[:: 1 + len(pixels) // 512]
 
 
 def as_rgb(pixels: np.ndarray) -> np.ndarray:
     """Any grey, RGB or RGBA array as (h, w, 3) uint8. Deeper pixels are stretched over their own range."""
-    channels = pixels.shape[2] if pixels.ndim == 3 else 1
-    if pixels.ndim not in (2, 3) or channels not in (1, 3, 4) or not pixels.size:
-        raise VedetteError(f"An image array is (height, width) or (height, width, 3), not {pixels.shape}.")
-    pixels = np.atleast_3d(pixels)[..., :3]
+    if (pixels := as_channels(pixels)).dtype != np.uint8:
+        pixels = stretched(pixels, *value_range(_sampled(pixels)))
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.shape[2] == 1 else np.ascontiguousarray(pixels)
+
+
+def as_values(pixels: np.ndarray) -> np.ndarray:
+    """Any grey, RGB or RGBA array as (h, w) float32 grey at its full depth, with NaN for no-data."""
+    grey = as_grey(pixels := as_channels(pixels))
     if pixels.dtype != np.uint8:
-        pixels = stretched(pixels, *value_range(pixels[:: 1 + len(pixels) // 512]))
-    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if channels == 1 else np.ascontiguousarray(pixels)
+        grey[~is_data(pixels, data_limits(_sampled(pixels))).all(axis=2)] = np.nan
+    return grey
 
 
 @contextmanager
@@ -74,15 +119,20 @@ def _pixels(image: Image.Image, source: Path | bytes) -> np.ndarray:
         bgr = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
         if bgr is None:
             raise ValueError("unsupported 16-bit layout")
-        return as_rgb(bgr[..., ::-1])
+        return bgr[..., ::-1]
     keeps_mode = image.mode in ("RGB", "F") or image.mode.startswith("I")
-    return as_rgb(np.asarray(image if keeps_mode else image.convert("RGB")))
+    return np.asarray(image if keeps_mode else image.convert("RGB"))
+
+
+def read_pixels(source: Path | bytes) -> np.ndarray:
+    """The whole picture, grey or RGB, in its own type."""
+    with opened(source) as image:
+        return _pixels(image, source)
 
 
 def read_image(source: Path | bytes) -> np.ndarray:
     """The whole picture as (h, w, 3) uint8 RGB."""
-    with opened(source) as image:
-        return _pixels(image, source)
+    return as_rgb(read_pixels(source))
 
 
 def read_reduced(source: Path | bytes, frame: Size) -> tuple[np.ndarray, Size]:
@@ -93,7 +143,7 @@ def read_reduced(source: Path | bytes, frame: Size) -> tuple[np.ndarray, Size]:
         width, height = image.size if image.format == "TIFF" else image.size[::turn]
         target = min((width, height), fitted((width, height), frame))
         image.draft(None, (target[::turn][0], target[::turn][1]))
-        return resize(_pixels(image, source), target), (width, height)
+        return resize(as_rgb(_pixels(image, source)), target), (width, height)
 
 
 def read_preview(source: Path | bytes, frame: Size) -> np.ndarray:

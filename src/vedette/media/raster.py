@@ -1,4 +1,4 @@
-"""Any raster that rasterio opens, read by window as 8-bit pixels."""
+"""Any raster that rasterio opens, read by window."""
 
 import math
 import threading
@@ -17,17 +17,17 @@ from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
+from vedette.core.contrast import as_grey
 from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.files import exists, for_gdal
 from vedette.core.letterbox import Size
 from vedette.media.body import Body, Plane
-from vedette.media.images import as_rgb, stretched, value_range
+from vedette.media.images import HUGE, as_rgb, data_limits, is_data, stretched, value_range
 
 Bounds = tuple[float, float, float, float]  # left, top, right and bottom, in the raster's pixels
 _CACHE = 400 * 2**20  # bytes; GDAL would take a twentieth of the machine's memory
 _MOST_SQUEEZE = 3  # a pixel is taken to be at most 2**3 times as long as it is wide
 _PROBES, _PROBE = 8, 256  # windows along each side, and their size, from which the value range is judged
-_SPECIAL = 1e30  # planetary formats mark missing pixels with values near the lowest float
 
 
 class Raster:
@@ -37,6 +37,7 @@ class Raster:
         self.crs, self.transform = source.crs, source.transform
         crs = pyproj.CRS(source.crs.to_wkt()) if source.crs and not source.transform.is_identity else None
         self.ground = Body(crs, source.transform, source.width) if crs and crs.ellipsoid else Plane()
+        self.deep = source.dtypes[0] != "uint8" and source.colorinterp[0] != ColorInterp.palette
         self._bands = [1, 2, 3] if source.count in (3, 4) else [1]
         self._masked = MaskFlags.all_valid not in source.mask_flag_enums[0]
         self._palette = None
@@ -45,7 +46,7 @@ class Raster:
                 [colour[:3] for _, colour in sorted(source.colormap(1).items())], np.uint8
             )
 
-    def _values(self, bounds: Bounds, size: Size) -> tuple[np.ndarray, np.ndarray]:
+    def _stored(self, bounds: Bounds, size: Size) -> tuple[np.ndarray, np.ndarray]:
         how = Resampling.average if self._palette is None else Resampling.nearest
         part = {
             "window": Window(bounds[0], bounds[1], bounds[2] - bounds[0], bounds[3] - bounds[1]),
@@ -63,26 +64,50 @@ class Raster:
             raise Unreadable(self.path, f"damaged or cut short ({error.__cause__ or error})") from error
         valid = np.ones(size[::-1], bool) if masks is None else masks.any(axis=0)
         if values.dtype.kind == "f":
-            valid &= (np.abs(values) < _SPECIAL).all(axis=0)
-        return np.moveaxis(values, 0, -1), valid
+            valid &= is_data(values, (-HUGE, HUGE)).all(axis=0)
+        values = np.moveaxis(values, 0, -1)
+        return values if self._palette is None else self._palette[values[..., 0]], valid
 
     @cached_property
-    def _range(self) -> tuple[float, float]:
-        """One stretch for the whole raster, so that every window is seen alike."""
+    def _sample(self) -> np.ndarray:
+        """(n, 1 or 3) pixels from all over the raster."""
         width, height = (min(side, _PROBE) for side in self.size)
         starts = (
             np.linspace(0, side - part, min(_PROBES, -(-side // part))).astype(int)
             for side, part in zip(self.size, (width, height), strict=True)
         )
-        probes = [self._values((x, y, x + width, y + height), (width, height)) for x, y in product(*starts)]
+        probes = [self._stored((x, y, x + width, y + height), (width, height)) for x, y in product(*starts)]
         if sum(valid.sum() for _, valid in probes) < _PROBE**2:  # mostly no-data, so look everywhere
             probes.append(
-                self._values((0, 0, *self.size), (min(self.size[0], 2048), min(self.size[1], 2048)))
+                self._stored((0, 0, *self.size), (min(self.size[0], 2048), min(self.size[1], 2048)))
             )
-        return value_range(np.concatenate([values[valid].ravel() for values, valid in probes]))
+        return np.concatenate([values[valid] for values, valid in probes])
+
+    @cached_property
+    def _limits(self) -> tuple[float, float]:
+        return data_limits(self._sample)
+
+    @cached_property
+    def range(self) -> tuple[float, float]:
+        """The values that `read` gives as 0 and 255: one stretch, so that every window is seen alike."""
+        return value_range(self._sample) if self.deep else (0, 255)
+
+    @cached_property
+    def black(self) -> float:
+        """The grey value of unlit ground, taken to be the darkest that there is."""
+        data = self._sample[is_data(self._sample, self._limits).all(axis=1)] if self.deep else self._sample
+        return float(np.percentile(as_grey(data[None]), 0.01)) if len(data) else 0.0
+
+    def as_bytes(self, values: np.ndarray) -> np.ndarray:
+        return stretched(values, *self.range) if self.deep else values
 
     def read(self, bounds: Bounds, size: Size) -> tuple[np.ndarray, np.ndarray]:
-        """(h, w, 1 or 3) uint8 pixels, scaled to `size`, and (h, w) whether each holds data.
+        """Like `values`, in uint8."""
+        values, valid = self.values(bounds, size)
+        return self.as_bytes(values), valid
+
+    def values(self, bounds: Bounds, size: Size) -> tuple[np.ndarray, np.ndarray]:
+        """(h, w, 1 or 3) pixels in the raster's own type, scaled to `size`, and (h, w) whether each is data.
 
         Past the left or right edge, the window goes on from the other side.
         """
@@ -93,16 +118,12 @@ class Raster:
             columns = min(max(round((edge - left) / pixel), 1), size[0] - 1)
             first, second = (width, 0) if edge == 0 else (0, -width)
             parts = (
-                self.read((left + first, top, edge + first, bottom), (columns, size[1])),
-                self.read((edge + second, top, right + second, bottom), (size[0] - columns, size[1])),
+                self.values((left + first, top, edge + first, bottom), (columns, size[1])),
+                self.values((edge + second, top, right + second, bottom), (size[0] - columns, size[1])),
             )
             return np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
-        values, valid = self._values((max(left, 0), top, min(right, width), min(bottom, self.size[1])), size)
-        if self._palette is not None:
-            return self._palette[values[..., 0]], valid
-        return values if values.dtype == np.uint8 else stretched(
-            np.where(valid[..., None], values, 0), *self._range
-        ), valid
+        values, valid = self._stored((max(left, 0), top, min(right, width), min(bottom, self.size[1])), size)
+        return values, valid & is_data(values, self._limits).all(axis=2) if self.deep else valid
 
     def squeezes(self, rows: np.ndarray) -> np.ndarray:
         """(n, 2): by how much to shrink x and y at these rows for circles on the ground to look round.
@@ -124,6 +145,13 @@ def filled(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
     if valid.any() and not valid.all():
         pixels = np.where(valid[..., None], pixels, np.uint8(pixels[valid].mean()))
     return as_rgb(pixels)
+
+
+def masked(values: np.ndarray, valid: np.ndarray, fill: float = np.nan) -> np.ndarray:
+    """As (h, w) float32 grey, with no-data as `fill`."""
+    grey = as_grey(values)
+    grey[~valid] = fill
+    return grey
 
 
 @contextmanager

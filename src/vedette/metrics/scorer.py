@@ -8,7 +8,7 @@ import numpy as np
 
 from vedette.core.boxes import area
 from vedette.core.decode import SCORING_CONFIDENCE
-from vedette.core.detections import Detections
+from vedette.core.detections import MAX_DETECTIONS, Detections
 from vedette.core.masks import Segmentation
 from vedette.core.progress import progress
 from vedette.core.threads import cores, overlap
@@ -62,7 +62,7 @@ class Scorer:
 
         def detect(index: int) -> tuple[Sample, Detections]:
             picture, labels, _ = self._case(index, masked=False)
-            one: Any = model.look(picture, SCORING_CONFIDENCE)
+            one: Any = model.look(picture, SCORING_CONFIDENCE, most=max(max_detections, MAX_DETECTIONS))
             return labels, Detections(one.xyxy, one.scores, ids[one.class_ids], classes)
 
         samples, found = zip(*overlap(detect, range(len(self.samples)), cores()), strict=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from vedette.core.decode import Found, decode, objects
-from vedette.core.detections import Detections
+from vedette.core.detections import MAX_DETECTIONS, Detections
 from vedette.core.errors import VedetteError
 from vedette.core.inputs import whole_input
 from vedette.core.letterbox import Size
@@ -49,12 +49,14 @@ class Result:
         return {**place, "detections": self.detections.to_json(), **pixels}
 
 
-def _whole(model: Model, pixels: np.ndarray, size: Size, confidence: float, shared: bool) -> Found:
-    return decode(model.engine.run(whole_input(pixels, model.card), shared), model.card, size, confidence)
+def _whole(model: Model, pixels: np.ndarray, size: Size, confidence: float, shared: bool, most: int) -> Found:
+    return decode(
+        model.engine.run(whole_input(pixels, model.card), shared), model.card, size, confidence, most
+    )
 
 
-def _by_tiles(model: Model, pixels: np.ndarray, confidence: float, shared: bool) -> Found:
-    return tiles.look(partial(model.engine.run, shared=shared), model.card, pixels, confidence)
+def _by_tiles(model: Model, pixels: np.ndarray, confidence: float, shared: bool, most: int) -> Found:
+    return tiles.look(partial(model.engine.run, shared=shared), model.card, pixels, confidence, most)
 
 
 class Model:
@@ -81,11 +83,17 @@ class Model:
             raise VedetteError(f"The confidence threshold runs from 0 to 1, so {conf} will not do. Try 0.25.")
         return self.card.confidence if conf is None else conf
 
-    def look(self, picture: Any, confidence: float, shared: bool = True) -> Found:
-        """One picture, which has `size` and `fit`. `shared` keeps to one core, for parallel callers."""
+    def look(self, picture: Any, confidence: float, shared: bool = True, most: int = MAX_DETECTIONS) -> Found:
+        """One picture, which has `size` and `fit`. `shared` keeps to one core, for parallel callers.
+
+        `most` bounds the boxes of the picture, or of each tile.
+        """
         if self.tiled:
-            return self.delegate(_by_tiles, picture.rgb(), confidence, shared)
-        return self.delegate(_whole, picture.fit(self.card.size), picture.size, confidence, shared)
+            deep = self.card.normalises and isinstance(picture, Still)
+            return self.delegate(
+                _by_tiles, picture.values() if deep else picture.rgb(), confidence, shared, most
+            )
+        return self.delegate(_whole, picture.fit(self.card.size), picture.size, confidence, shared, most)
 
     def predict(self, image: Source, conf: float | None = None, tile: bool | None = None) -> Found:
         """The objects in one image, or its segmentation. It is a file, an RGB or grey array, or Pillow's."""

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike, exists, walk
 from vedette.core.letterbox import Size, fitted, resize, size_of
-from vedette.media.images import as_rgb, is_image, read_image
+from vedette.media.images import as_channels, as_rgb, as_values, is_image, read_pixels
 
 Source = PathLike | np.ndarray | Image.Image
 VIDEO_SUFFIXES = {
@@ -36,12 +36,22 @@ class Still:
 
     def __init__(self, source: Path | bytes | np.ndarray) -> None:
         self._source = source
+        self._rgb: np.ndarray | None = None
 
-    def rgb(self) -> np.ndarray:
+    def _pixels(self) -> np.ndarray:
         # Decoded on first use, so that a worker thread does it.
         if not isinstance(self._source, np.ndarray):
-            self._source = read_image(self._source)
+            self._source = read_pixels(self._source)
         return self._source
+
+    def rgb(self) -> np.ndarray:
+        if self._rgb is None:
+            self._rgb = as_rgb(self._pixels())
+        return self._rgb
+
+    def values(self) -> np.ndarray:
+        """Grey at its full depth, for a model that normalises."""
+        return as_values(self._pixels())
 
     @property
     def size(self) -> Size:
@@ -67,6 +77,9 @@ class Kept(Still):
     def rgb(self) -> np.ndarray:
         return Still(self._source).rgb()
 
+    def values(self) -> np.ndarray:
+        return Still(self._source).values()
+
     def fit(self, frame: Size) -> np.ndarray:
         if self._small is None:
             whole = Still(self._source)
@@ -85,14 +98,16 @@ class Item:
 
 
 def expand(sources: Iterable[Source]) -> list[Path | np.ndarray]:
-    """Files and RGB arrays, with folders replaced by their images and videos."""
+    """Files and arrays, with folders replaced by their images and videos."""
     found: list[Path | np.ndarray] = []
     for source in sources:
         if isinstance(source, Image.Image):
             upright = ImageOps.exif_transpose(source)
-            found.append(as_rgb(np.asarray(upright if upright.mode[0] in "IF" else upright.convert("RGB"))))
+            found.append(
+                as_channels(np.asarray(upright if upright.mode[0] in "IF" else upright.convert("RGB")))
+            )
         elif isinstance(source, np.ndarray):
-            found.append(as_rgb(source))
+            found.append(as_channels(source))
         elif isinstance(source, list | tuple):
             found += expand(source)
         elif (path := Path(source)).is_dir():

@@ -14,7 +14,7 @@ from vedette.core import boxes
 from vedette.core.card import Card
 from vedette.core.coding import logit
 from vedette.core.decode import Found, detections
-from vedette.core.detections import Detections
+from vedette.core.detections import MAX_DETECTIONS, Detections
 from vedette.core.inputs import tile_input
 from vedette.core.letterbox import Size, resize, size_of
 from vedette.core.masks import Segmentation, regions
@@ -109,11 +109,13 @@ def _outputs(run: Run, card: Card, image: np.ndarray) -> Iterator[tuple[np.ndarr
         yield window, run(tile_input(image[window[1] : window[3], window[0] : window[2]], card))
 
 
-def detect(run: Run, card: Card, image: np.ndarray, confidence: float) -> Detections:
+def detect(
+    run: Run, card: Card, image: np.ndarray, confidence: float, most: int = MAX_DETECTIONS
+) -> Detections:
     """The objects at one level."""
     parts, tiling, picture = [], Tiling(card.tile), size_of(image)
     for window, output in _outputs(run, card, image):
-        found = detections(output, card, card.tile, confidence)
+        found = detections(output, card, card.tile, confidence, most)
         found = replace(
             found, xyxy=boxes.clip(found.xyxy + np.tile(window[:2], 2).astype(np.float32), *window[2:])
         )
@@ -161,7 +163,7 @@ def _add_large(fine: Segmentation, coarse: Segmentation, tile: Size) -> None:
             np.maximum(own, kept, out=own, where=kept > logit(coarse.confidence))
 
 
-def look(run: Run, card: Card, image: np.ndarray, confidence: float) -> Found:
+def look(run: Run, card: Card, image: np.ndarray, confidence: float, most: int = MAX_DETECTIONS) -> Found:
     """A whole picture, at every level."""
     tiling, size, levels = Tiling(card.tile), size_of(image), [image]
     count = tiling.levels(size, further=0) if card.task == "segment" else tiling.levels(size)
@@ -176,7 +178,7 @@ def look(run: Run, card: Card, image: np.ndarray, confidence: float) -> Found:
         return whole
     parts = []
     for level, shrunk in enumerate(levels):
-        found = detect(run, card, shrunk, confidence)
+        found = detect(run, card, shrunk, confidence, most)
         found = found[tiling.wanted(found.xyxy, level)]
         parts.append(
             replace(found, xyxy=found.xyxy * np.tile(np.divide(size, size_of(shrunk)), 2).astype(np.float32))

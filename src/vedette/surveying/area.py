@@ -9,7 +9,7 @@ import shapely
 
 from vedette.core.documents import read_text
 from vedette.core.errors import VedetteError
-from vedette.media.body import Body, Plane
+from vedette.media.body import Body, Graticule, Plane
 from vedette.media.vectors import read_layer
 
 Inside = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from pixel coordinates to whether they are in it
@@ -59,17 +59,15 @@ def read_area(written: str, ground: Plane) -> tuple[Inside, str]:
             f"--area will not do ({error}). Give a GeoPackage, shapefile or GeoJSON, WKT, or corners as "
             '"lon,lat lon,lat lon,lat".'
         ) from error
-    project = (
-        pyproj.Transformer.from_crs(crs.geodetic_crs, crs, always_xy=True)
-        if crs and crs.is_projected
-        else None
-    )
+    # GeoJSON claims to be on Earth whatever it holds, so only a layer on this body is taken at its word.
+    on_body = isinstance(ground, Body) and crs and crs.ellipsoid and (crs.is_projected or ground.fits(crs))
+    layer = Graticule(crs) if crs and on_body else None
 
     def inside(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         if not isinstance(ground, Body):
             return np.asarray(shapely.contains_xy(whole, x, y))
-        lon, lat = ground.lonlat(x, y)
-        places = [project.transform(lon, lat)] if project else [(lon + turn, lat) for turn in (-360, 0, 360)]
+        east, north = layer.coordinates(*ground.plotted(x, y)) if layer else ground.lonlat(x, y)
+        places = [(east + turn, north) for turn in ((0,) if layer and layer.projection else (-360, 0, 360))]
         return np.any([shapely.contains_xy(whole, *place) for place in places], axis=0)
 
     return inside, whole.wkt

@@ -18,7 +18,7 @@ from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
 from vedette.core.masks import IGNORED
 from vedette.media.mask_images import decode_mask, encode_mask
-from vedette.media.raster import Bounds, Raster, filled
+from vedette.media.raster import Bounds, Raster, filled, masked
 from vedette.runtime import tiles
 from vedette.runtime.circles import craters
 from vedette.runtime.model import Model
@@ -133,11 +133,11 @@ class Outcome:
 
 
 def examine(model: Model, block: Block, pixels: np.ndarray, valid: np.ndarray, confidence: float) -> Outcome:
-    """The job, which may run on another machine."""
+    """The job, which may run on another machine. `pixels` are uint8 unless the model normalises."""
     card, tiling, png = model.card, Tiling(model.card.tile), b""
     run, image, corner = (
         partial(model.engine.run, shared=True),
-        filled(pixels, valid),
+        (masked if card.normalises else filled)(pixels, valid),
         np.tile(block.window[:2], 2),
     )
     if card.task == "segment":

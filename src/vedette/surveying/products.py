@@ -31,6 +31,16 @@ def placed(x: np.ndarray, y: np.ndarray, raster: Raster) -> Table:
     return {"lon": lon.round(7), "lat": lat.round(7)}
 
 
+def convention(count: int, raster: Raster) -> Table:
+    """A last column that names the kind of latitude, where the body is flattened and so has two."""
+    ground = raster.ground
+    return (
+        {"coordinates": np.full(count, ground.convention, object)}
+        if isinstance(ground, Body) and ground.flattened
+        else {}
+    )
+
+
 def catalogue(found: Detections, raster: Raster, reliable_px: int | None) -> Table:
     x, y = boxes.centres(found.xyxy).T
     table = {"x_px": x.round(2), "y_px": y.round(2), "diameter_px": boxes.diameters(found.xyxy).round(2)}
@@ -41,7 +51,8 @@ def catalogue(found: Detections, raster: Raster, reliable_px: int | None) -> Tab
         # The network saw square pixels, as long as the raster's longer side.
         table["reliable_from_km"] = (limit * raster.ground.pixel_sides(x, y).max(axis=1) / 1000).round(6)
     table["reliable_from_px"] = limit
-    return table | ({"label": np.array(found.labels, object)} if len(found.classes) > 1 else {})
+    table |= {"label": np.array(found.labels, object)} if len(found.classes) > 1 else {}
+    return table | convention(len(x), raster)
 
 
 def write_table(file: Path, table: Table) -> None:
@@ -55,7 +66,8 @@ def write_table(file: Path, table: Table) -> None:
 def write_package(file: Path, table: Table, raster: Raster, note: str) -> None:
     """Points in degrees on the raster's own body, or for a plain image where QGIS shows its pixels."""
     if isinstance(raster.ground, Body):
-        write_points(file, table["lon"], table["lat"], raster.ground.degrees, table, note)
+        lon, lat = raster.ground.plotted(table["x_px"], table["y_px"])
+        write_points(file, lon, lat, raster.ground.degrees, table, note)
     else:
         write_points(file, table["x_px"], -table["y_px"], None, table, note)
 

@@ -11,7 +11,7 @@ from vedette.core import boxes
 from vedette.core.letterbox import fitted, resize, size_of
 from vedette.core.masks import scaled
 from vedette.media.draw import draw_tag
-from vedette.media.images import as_rgb, data_url, encode_image
+from vedette.media.images import as_rgb, data_url, encode_image, stretched, value_range
 from vedette.media.raster import Raster, filled
 from vedette.metrics.plots import STYLE, new_axes, svg
 from vedette.metrics.report import write_page
@@ -31,12 +31,17 @@ def _outline(image: np.ndarray, xyxy: np.ndarray, colour: tuple[int, int, int], 
         cv2.ellipse(image, (centre, sides, 0), colour, thickness, cv2.LINE_AA)
 
 
+def _vivid(values: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """Stretched, so that a faint raster's craters can be checked by eye."""
+    return stretched(values, *value_range(values[shown]))
+
+
 def _maps(
     raster: Raster, terrain: Terrain, xyxy: np.ndarray, hazard: np.ndarray, sites: np.ndarray
 ) -> list[np.ndarray]:
     size = fitted(size_of(hazard), _PICTURE)
     scale = np.tile(np.divide(size, size_of(hazard)) / terrain.cell, 2)
-    ground = as_rgb(resize(terrain.grey, size))
+    ground = as_rgb(resize(_vivid(terrain.grey, terrain.surveyed), size))
     near = scaled(hazard, size)
     far = np.percentile(near[np.isfinite(near)], 99) if np.isfinite(near).any() else 1
     colours = cv2.applyColorMap(
@@ -53,9 +58,10 @@ def _maps(
     if len(xyxy) and max(raster.size) > _PICTURE[0]:  # the best crater's surroundings, pixel for pixel
         sides = np.minimum(_DETAIL, raster.size)
         corner = np.clip(boxes.centres(xyxy[0]) - sides / 2, 0, raster.size - sides).astype(int)
-        maps.append(
-            filled(*raster.read(tuple(np.append(corner, corner + sides).tolist()), tuple(sides.tolist())))
+        values, valid = raster.values(
+            tuple(np.append(corner, corner + sides).tolist()), tuple(sides.tolist())
         )
+        maps.append(filled(_vivid(values, valid), valid))
         moved = xyxy - np.tile(corner, 2)
         _outline(maps[-1], moved[boxes.intersection(moved, np.append([0, 0], sides)) > 0], _RIM)
     return maps

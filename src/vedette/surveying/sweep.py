@@ -47,7 +47,8 @@ def sweep(
             bounds = np.multiply(
                 block.in_raster(block.window), np.tile(np.divide(source.size, raster.size), 2)
             )
-            pixels, valid = source.read(tuple(bounds.tolist()), block.size)
+            read = source.values if model.card.normalises else source.read
+            pixels, valid = read(tuple(bounds.tolist()), block.size)
             outcome = model.delegate(examine, block, pixels, valid, confidence)
             outcome.save(file)
             return outcome.found

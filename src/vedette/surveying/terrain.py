@@ -16,16 +16,13 @@ from rasterio.windows import Window
 
 from vedette.core import files
 from vedette.core.threads import cores, overlap
-from vedette.media.raster import Raster
+from vedette.media.raster import Raster, masked
 from vedette.surveying.area import Inside
+from vedette.surveying.readable import FAINTEST, deep_shadow, unreadable
 
 _FINE_CELLS, _MOST_CELLS, _USUAL_CELL = 2**20, 2**24, 8
-_WINDOW = 2048
+_WINDOW, _MARGIN = 2048, 64  # what is read at a time, and around it for context
 _STRIP_CELLS = 2**18
-_DARKEST, _SHADOW = (
-    3,
-    0.1,
-)  # deep shadow is up to this grey level, or this share of the median if that is more
 
 
 def cell_side(size: tuple[int, int]) -> int:
@@ -52,7 +49,9 @@ class Terrain:
     cell: int
     grey: np.ndarray  # uint8
     surveyed: np.ndarray  # bool: it has data and lies in the area
-    known: np.ndarray  # bool: it lies in the area, and no pixel of it is no-data or in deep shadow
+    known: (
+        np.ndarray
+    )  # bool: it lies in the area, and no pixel of it is no-data, unreadable or in deep shadow
     area: float  # of the data within the area, in the ground's unit squared
 
     def save(self, file: Path) -> None:
@@ -78,36 +77,47 @@ def _least(values: np.ndarray, cell: int) -> np.ndarray:
     return cv2.erode(values, np.ones((cell, cell), np.uint8), anchor=(0, 0))[::cell, ::cell]
 
 
+def _halved(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """(bands, h, w). No-data is 0 in uint8, and NaN in float32."""
+    half = -(-pixels.shape[1] // 2), -(-len(pixels) // 2)
+    shrunk = np.moveaxis(np.atleast_3d(cv2.resize(pixels, half, interpolation=cv2.INTER_AREA)), -1, 0)
+    whole = _least(valid.view(np.uint8), 2)
+    return np.maximum(shrunk, 1) * whole if pixels.dtype == np.uint8 else np.where(whole, shrunk, np.nan)
+
+
 def scan(
     raster: Raster,
     inside: Inside | None,
     shadow: int | None,
+    normalises: bool,
     copy: Path | None,
     update: Callable[[float], None],
 ) -> Terrain:
+    """Ground is judged and copied as the model sees it: at full depth if it `normalises`, else in 8 bits."""
     cell, (width, height) = cell_side(raster.size), raster.size
     shape, side = (-(-height // cell), -(-width // cell)), max(_WINDOW, cell)
-    grey, darkest, share = (np.zeros(shape, np.uint8) for _ in range(3))
+    grey, clear, share = (np.zeros(shape, np.uint8) for _ in range(3))
     corners = list(product(range(0, height, side), range(0, width, side)))
+    low, high = raster.range
+    black = raster.black if normalises else max(0, (raster.black - low) * 255 / (high - low or 1))
 
     def look(corner: tuple[int, int]) -> np.ndarray | None:
         top, left = corner
-        size = min(side, width - left), min(side, height - top)
-        pixels, valid = raster.read((left, top, left + size[0], top + size[1]), size)
-        levels = (
-            cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.shape[2] == 3 else pixels[..., 0]
-        ) * valid
+        start = np.maximum((left - _MARGIN, top - _MARGIN), 0)
+        end = np.minimum((left + side + _MARGIN, top + side + _MARGIN), raster.size)
+        values, valid = raster.values((*start.tolist(), *end.tolist()), tuple((end - start).tolist()))
+        pixels = raster.as_bytes(values)
+        levels = masked(pixels, valid, 0)
+        seen = masked(values, valid, 0) if normalises and raster.deep else levels
+        poor = deep_shadow(seen, valid, black) if shadow is None else levels <= shadow
+        poor |= unreadable(seen, valid, 0 if normalises else FAINTEST) | ~valid
+
+        own = np.s_[top - start[1] : top - start[1] + side, left - start[0] : left - start[0] + side]
         place = np.s_[top // cell : (top + side) // cell, left // cell : (left + side) // cell]
-        filled = _cells(valid.view(np.uint8), cell)
-        share[place], darkest[place] = np.ceil(255 * filled - 1e-3), _least(levels, cell)
-        grey[place] = (_cells(levels, cell) / filled.clip(min=1e-6)).round().clip(0, 255)
-        if not copy:
-            return None
-        half = -(-size[0] // 2), -(-size[1] // 2)
-        shrunk = np.atleast_3d(cv2.resize(pixels, half, interpolation=cv2.INTER_AREA))
-        return np.moveaxis(
-            np.maximum(shrunk, 1) * _least(valid.view(np.uint8), 2)[..., None], -1, 0
-        )  # 0 is no-data
+        filled = _cells(valid[own].view(np.uint8), cell)
+        share[place], clear[place] = np.ceil(255 * filled - 1e-3), _least((~poor[own]).view(np.uint8), cell)
+        grey[place] = (_cells(levels[own], cell) / filled.clip(min=1e-6)).round().clip(0, 255)
+        return _halved((seen if normalises else pixels)[own], valid[own]) if copy else None
 
     with ExitStack() as stack:
         out = None
@@ -119,10 +129,11 @@ def scan(
                     "width": -(-width // 2),
                     "height": -(-height // 2),
                     "count": len(shrunk),
-                    "dtype": "uint8",
+                    "dtype": shrunk.dtype,
+                    "nodata": np.nan if normalises else 0,
                 }
                 out = out or stack.enter_context(
-                    rasterio.open(copy, "w", "GTiff", **form, nodata=0, tiled=True, bigtiff="if_safer")
+                    rasterio.open(copy, "w", "GTiff", **form, tiled=True, bigtiff="if_safer")
                 )
                 out.write(shrunk, window=Window(left // 2, top // 2, shrunk.shape[2], shrunk.shape[1]))
             update(done / len(corners))
@@ -143,6 +154,4 @@ def scan(
         return float(np.nansum(areas * share[rows])) * cell**2 / 255
 
     area = sum(overlap(measure, strips(shape, cell), cores(), 1))
-    if shadow is None:
-        shadow = max(_DARKEST, round(_SHADOW * np.median(grey[share > 0]))) if share.any() else 0
-    return Terrain(cell, grey, share > 0, (share > 0) & (darkest > shadow), area)
+    return Terrain(cell, grey, share > 0, (share > 0) & (clear > 0), area)

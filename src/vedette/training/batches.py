@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from vedette.core.card import Card
-from vedette.core.contrast import as_grey, normalised
+from vedette.core.contrast import normalised
 from vedette.core.letterbox import Size, size_of
 from vedette.core.masks import scaled
 from vedette.data.dataset import Sample
 from vedette.data.views import EIGHTFOLD, View
-from vedette.media.images import read_reduced
+from vedette.media.images import as_values, read_pixels, read_reduced
 from vedette.training import team
 from vedette.training.augment import mosaic, random_view
 from vedette.training.settings import Settings
@@ -88,12 +88,19 @@ class Batches:
             self._order = position // count, order
         return min(int(order[position % count]), count - 1)
 
+    def _image(self, sample: Sample) -> np.ndarray:
+        """RGB, or float32 grey for random views to normalise. Tiles keep their full depth, as in use."""
+        settings = self._settings
+        grey = settings.normalise and settings.augment == "random"
+        if grey and settings.tile:
+            return as_values(read_pixels(sample.source))
+        image = read_reduced(sample.source, sample.size if settings.tile else self._size)[0]
+        return as_values(image) if grey else image
+
     def _pixels(self, index: int) -> _Pixels:
         if (pixels := self._cache.get(index)) is None:
             sample = self._samples[index]
-            image = read_reduced(sample.source, sample.size if self._settings.tile else self._size)[0]
-            if self._settings.normalise and self._settings.augment == "random":
-                image = as_grey(image)
+            image = self._image(sample)
             pixels = (
                 image,
                 scaled(sample.mask.read(), size_of(image)) if self._masked and sample.mask else None,

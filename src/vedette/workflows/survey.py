@@ -3,15 +3,17 @@
 import shutil
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from vedette.core import boxes, files
+from vedette.core.card import Card
 from vedette.core.detections import Detections
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
 from vedette.core.progress import progress, say
+from vedette.core.run import READY_FOLDER, Run
 from vedette.core.stored import store, stored
 from vedette.core.text import length
 from vedette.media.body import Body
@@ -29,6 +31,8 @@ from vedette.workflows.load import placed
 
 FORMAT = 1
 _USUAL_RADIUS = 20  # pixels
+# The digest and threshold of the ready `craters` before it normalised, whose surveys still open.
+_FIRST_CRATERS = "3716f090c07c0f05b185ebb58d0848823eedcc1e631f4e7e8e6a46477d7869c7", 0.36
 
 
 def _typical_pixel(raster: Raster) -> float:
@@ -48,23 +52,49 @@ def _landing_radius(written: str | float | None, raster: Raster) -> float:
     return radius
 
 
-def _take_up(folder: Path, job: dict[str, Any]) -> dict[str, Any] | None:
-    """Claims the folder for this job. Returns its result if it was finished before."""
+def _take_up(folder: Path, job: dict[str, Any], ready: bool) -> dict[str, Any] | None:
+    """Claims the folder for this job, whose model may be a `ready` one. Returns its result if it has one."""
     notes = folder / "survey.json"
     if not notes.exists():
         store(notes, FORMAT, job=job)
         return None
     with stored(notes, FORMAT, "Choose another --out.") as fields:
         earlier = dict(fields["job"])
+    if renewed := ready and earlier.get("model") == _FIRST_CRATERS[0]:
+        earlier["model"] = job["model"]
+        if earlier.get("--conf") == _FIRST_CRATERS[1]:
+            earlier["--conf"] = job["--conf"]
     if changed := [key for key, value in job.items() if earlier.get(key) != value]:
         raise VedetteError(f"{folder} holds a survey with another {changed[0]}. Choose another --out.")
-    say(
-        "This survey was finished before, so its files are left as they are."
-        if "result" in fields
-        else "Resuming."
-    )
     result: dict[str, Any] | None = fields.get("result")
+    if result:
+        say("This survey was finished before, so its files are left as they are.")
+        if "coordinates" not in result:
+            say("An earlier Vedette made it, which took unreadable ground for clear. Survey again elsewhere.")
+    elif renewed:
+        say("The ready model has changed since this survey began, so it starts again.")
+        shutil.rmtree(folder / ".work", ignore_errors=True)
+        store(notes, FORMAT, job=job)
+    else:
+        say("Resuming.")
     return result
+
+
+def _abandon(folder: Path, reason: str) -> NoReturn:
+    """Leaves the folder free for another survey."""
+    shutil.rmtree(folder / ".work")
+    (folder / "survey.json").unlink()
+    raise VedetteError(reason)
+
+
+def _unreadable(share: str, card: Card) -> str:
+    cure = (
+        " This model does not normalise contrast; one trained with --set normalise=true reads faint ground."
+    )
+    return (
+        f"The model cannot read {share} of the ground, which is blank, in shadow, blurred or too noisy."
+        + cure * (not card.normalises)
+    )
 
 
 def _write(
@@ -89,9 +119,11 @@ def _write(
     ]
     table = products.catalogue(found, raster, reliable)
     products.write_table(folder / "craters.csv", table)
-    products.write_package(folder / "craters.gpkg", table, raster, note)
+    convention = ground.convention if isinstance(ground, Body) else None
+    described = f"{note} lon and lat are in {convention}." if convention else note
+    products.write_package(folder / "craters.gpkg", table, raster, described)
     if on_body:
-        products.write_diam(folder / "craters.diam", table, terrain.area / 1e6, note)
+        products.write_diam(folder / "craters.diam", table, terrain.area / 1e6, described)
 
     hazard = distances(everything.xyxy, terrain, ground, raster.size[0])
     products.write_hazard(folder / "hazard.tif", hazard, terrain.cell, raster, note)
@@ -107,7 +139,7 @@ def _write(
         f"radius_{ground.unit}": np.full(len(x), round(radius, 2)),
         "reliable_from_px": np.full(len(x), reliable or np.nan),
     }
-    products.write_table(folder / "landing.csv", landing)
+    products.write_table(folder / "landing.csv", landing | products.convention(len(x), raster))
     result = {
         "craters": len(found),
         "area_km2" if on_body else "area_px": terrain.area / (1e6 if on_body else 1),
@@ -115,6 +147,7 @@ def _write(
         "reliable_from_km": reliable_km,
         "note": note,
         "unknown_share": round(1 - terrain.known.sum() / terrain.surveyed.sum(), 4),
+        "coordinates": convention,
         "unit": ground.unit,
         "landing_radius": round(radius, 2),
         "landing_sites": [
@@ -163,22 +196,30 @@ def survey(
             **{"--conf": confidence, "--levels": levels, "--shadow": shadow, "--radius": reach},
         }
         with files.alone_in(folder, f"Another survey is using {folder}."):
-            if finished := _take_up(folder, job):
+            ready = bool(
+                loaded.file and loaded.file.resolve() == Run(READY_FOLDER / "craters").onnx.resolve()
+            )
+            if finished := _take_up(folder, job, ready):
                 return finished | {"out": str(folder)}
             work.mkdir(exist_ok=True)
-            copy, scanned = work / "half.tif", work / "terrain.npz"
+            # An earlier Vedette's terrain.npz has unreadable ground as known, so it is not taken up.
+            copy, scanned = work / "half.tif", work / "ground.npz"
             if not scanned.exists():
                 with progress("Reading") as update:
-                    scan(source, inside, shadow, copy if levels > 1 else None, update).save(scanned)
+                    scan(source, inside, shadow, card.normalises, copy if levels > 1 else None, update).save(
+                        scanned
+                    )
             terrain = Terrain.load(scanned)
             if not terrain.surveyed.any():
-                shutil.rmtree(work)
-                (folder / "survey.json").unlink()
-                raise VedetteError(f"{raster} has no data{' inside --area' * bool(area)}.")
+                _abandon(folder, f"{raster} has no data{' inside --area' * bool(area)}.")
             blocks = touching(plan(source, card, levels), terrain)
             with progress("Surveying") as update:
                 found = sweep(loaded, source, copy, blocks, confidence, work, update)
+            if not (len(found) or terrain.known.any()):
+                _abandon(folder, f"{raster}: {_unreadable('any', card)}")
             result = _write(folder, loaded, source, terrain, found, reach)
+            if result["unknown_share"] > 0.5:
+                say(_unreadable(f"{result['unknown_share']:.0%}", card))
             if card.task == "segment":
 
                 def mask_of(block: Block) -> np.ndarray:

@@ -15,7 +15,7 @@ from vedette.core.documents import LARGEST_TABLE, opening, read_text
 from vedette.core.letterbox import Size
 from vedette.core.masks import fill_ellipses
 from vedette.data.folder import Box, Entry, Folder, Labels
-from vedette.media.images import encode_image
+from vedette.media.images import encode_image, stretched, value_range
 
 CLASS = "crater"
 _PIECE = 640  # the most pixels along a side of the pieces that a raster is cut into
@@ -23,9 +23,10 @@ _LARGEST_WHOLE = 2048
 Table = dict[str, np.ndarray]
 # Each column's names, in lower case and without punctuation.
 _COLUMNS = {
-    "lon": "lon long longitude loncircimg xcoord",
-    "lat": "lat latitude latcircimg ycoord",
-    "km": "diameterkm diamkm dkm diamcircimg",
+    "lon": "lon long longitude loncircimg longitudecircleimage xcoord",
+    "lat": "lat latitude latcircimg latitudecircleimage ycoord",
+    "km": "diameterkm diamkm dkm diamcircimg diamcircleimage",
+    "m": "diameterm diamm dm",
     "x": "x xpx",
     "y": "y ypx",
     "width": "w width",
@@ -54,7 +55,7 @@ def _rows(text: str) -> Iterator[list[str]]:
 def _is_header(line: str) -> bool:
     columns = set(map(_meaning, cells if len(cells := re.split(r"[,;\t|]", line)) > 1 else line.split()))
     placed = {"x", "y"} <= columns or {"lon", "lat"} <= columns
-    return placed and bool(columns & {"km", "width", "px", "diameter", "radius"})
+    return placed and bool(columns & {"km", "m", "width", "px", "diameter", "radius"})
 
 
 def find(folder: Folder) -> list[Path]:
@@ -76,20 +77,24 @@ def _text_table(file: Path) -> Table:
         if any(row[len(names) :]) or any(map(_meaning, names[len(row) :])):
             hint = "; decimal commas need semicolons between the values" * (len(row) > len(names))
             raise ValueError(f"crater {number} has {len(row)} values under {len(names)} headings{hint}")
-    return {
+    table = {
         meaning: np.array(
             [float(row[index].replace(",", ".").replace("\u2212", "-").strip() or "nan") for row in rows]
         )
         for index, name in enumerate(names)
         if (meaning := _meaning(name))
     }
+    # A survey's table names its convention wherever that differs from the plotted one, as it once did not.
+    if "reliable_from_km" in names and "coordinates" not in names and "lat" in table:
+        table["plotted_lat"] = table.pop("lat")
+    return table
 
 
 def _package_table(file: Path, ground: Any) -> Table:
     """The geometry outranks the fields, which stay as they were when a crater is moved."""
-    import pyproj
     import shapely
 
+    from vedette.media.body import Graticule
     from vedette.media.vectors import read_layer
 
     shapes, crs, fields = read_layer(file)
@@ -99,18 +104,42 @@ def _package_table(file: Path, ground: Any) -> Table:
         raise ValueError("a crater has no geometry")
     if not crs or ground.unit == "px":
         return {key: table[key] for key in table.keys() - {"lon", "lat"}} | {"x": x, "y": -y}
-    if crs.is_projected:
-        x, y = pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform(x, y)
+    if crs.is_projected or ground.fits(crs):
+        return table | dict(zip(("lon", "plotted_lat"), Graticule(crs).degrees(x, y), strict=True))
     return table | {"lon": x, "lat": y}
 
 
-def _boxes(table: Table, ground: Any) -> np.ndarray:
+def _on_body(table: Table, ground: Any, size: Size) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and half sides in pixels. Raises ValueError if the diameters cannot be in their unit."""
+    plotted = "plotted_lat" in table
+    centres = np.column_stack(
+        ground.pixels(table["lon"], table["plotted_lat" if plotted else "lat"], plotted)
+    )
+    if not (column := next((name for name in ("km", "m", "diameter") if name in table), None)):
+        raise ValueError("longitudes and latitudes need a diameter_km or diameter_m column")
+    metres = table[column] * (1 if column == "m" else 1000)
+    sides = metres[:, None] / ground.pixel_sides(*centres.T)
+    within = sides[((centres >= 0) & (centres <= size)).all(axis=1) & np.isfinite(sides).all(axis=1)]
+    usual = float(np.median(within)) if len(within) else np.nan
+    # Craters of a thousand pixels would be ordinary ones in metres, so a heading with no unit is in doubt.
+    largest = min(max(size), 1000) if column == "diameter" else max(size) if len(within) > 2 else np.inf
+    if usual > largest or usual < 0.1 or (metres > 2 * ground.crs.ellipsoid.semi_major_metre).any():
+        raise ValueError(
+            f"its diameters cannot be in {'m' if column == 'm' else 'km'}: the usual crater would be "
+            f"{np.nanmedian(metres) / 1000:g} km wide; "
+            "name the column diameter_km or diameter_m, whichever is true"
+        )
+    return centres, sides / 2
+
+
+def _boxes(table: Table, ground: Any, size: Size) -> np.ndarray:
     """Longitude and latitude outrank pixels. With a width, x and y are the top-left corner."""
     if "lon" in table and ground.unit == "m":
-        centres = np.column_stack(ground.pixels(table["lon"], table["lat"]))
-        halves = 500 * table["km" if "km" in table else "diameter"][:, None] / ground.pixel_sides(*centres.T)
+        centres, halves = _on_body(table, ground, size)
     elif "x" not in table:
         raise ValueError("it has longitudes and latitudes, but its raster has no georeference")
+    elif not table.keys() & {"width", "radius", "px", "diameter"}:
+        raise ValueError("its places are in pixels, so its diameters must be too")
     elif "width" in table:
         return boxes.from_xywh(np.column_stack([table[key] for key in ("x", "y", "width", "height")]))
     else:
@@ -141,7 +170,10 @@ def _pieces(raster: Any, xyxy: np.ndarray) -> Iterator[tuple[str, bytes, np.ndar
         if len(inside := xyxy[boxes.intersection(xyxy, window) > 4]) and not _slivers(inside, window).all():
             sides = window[2:] - window[:2]
             size = np.ceil(sides / raster.squeezes(np.array([(top + bottom) / 2]))[0]).astype(int)
-            image = filled(*raster.read(tuple(window.tolist()), tuple(size.tolist())))
+            values, valid = raster.values(tuple(window.tolist()), tuple(size.tolist()))
+            if raster.deep:  # over its own range, as one for the whole raster would flatten the dimmer parts
+                values = stretched(values, *value_range(values[valid]))
+            image = filled(values, valid)
             yield (
                 f"{left}-{top}",
                 encode_image(image, ".png"),
@@ -157,8 +189,8 @@ def _entries(folder: Folder, file: Path, image: Path, shared: bool) -> Iterator[
         table = _package_table(file, raster.ground) if file.suffix.lower() == ".gpkg" else _text_table(file)
         if shared and not ("lon" in table and raster.ground.unit == "m"):
             raise ValueError("a list in pixels needs its image's name")
-        xyxy = _boxes(table, raster.ground)
-        if blank := np.isnan(table.get("km", table.get("px", np.empty(0)))).sum():
+        xyxy = _boxes(table, raster.ground, raster.size)
+        if blank := np.isnan(table.get("km", table.get("m", table.get("px", np.empty(0))))).sum():
             folder.report(file, f"{blank} crater(s) have no diameter; they are left out")
         xyxy = xyxy[np.isfinite(xyxy).all(axis=1)]  # a catalogue also has craters on the far side
         whole = raster.ground.unit == "px" and max(raster.size) <= _LARGEST_WHOLE
