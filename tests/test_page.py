@@ -1,17 +1,20 @@
-"""The control-room page in a real browser, and who may use it."""
+"""The control-room page on a real watcher, and who may use it."""
 
 import csv
 import io
 import json
 import threading
+import unicodedata
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import browsing
 import pytest
 import rig
 import sets
+from browsing import at, press
 from conftest import needs
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from rig import until
 
 import vedette
@@ -19,20 +22,19 @@ from vedette.data.read import read_dataset
 
 NAME = '=码头 <img src=x onerror="document.title=1">/../&'
 RULES = {"buoy": {"present": "buoy", "latch": True}, "traffic": {"crossing": [[0.5, 0], [0.5, 1]]}}
-TOKEN = "a-token-of-some-length"
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--no-proxy-server",
-]
+TOKEN = "码头的口令 à l'entrée du port"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=rig.program("chromium"), args=QUIET)
+    with browsing.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    with browsing.pages(browser) as visit:
+        yield visit
 
 
 @pytest.fixture
@@ -45,11 +47,6 @@ def watch(trained, passage, tmp_path):
         yield watch
 
 
-def at(page, x, y):
-    area = page.locator("#dialog svg").bounding_box()
-    return area["x"] + x * area["width"], area["y"] + y * area["height"]
-
-
 def drag(page, start, end):
     page.mouse.move(*at(page, *start))
     page.mouse.down()
@@ -58,10 +55,9 @@ def drag(page, start, end):
 
 
 @needs("chromium")
-def test_an_operators_shift(browser, watch, tmp_path):
-    page, asked, errors = browser.new_page(), [], []
+def test_an_operators_shift(visit, watch, tmp_path):
+    page, asked = visit("about:blank"), []
     page.on("request", lambda request: asked.append(request.url))
-    page.on("pageerror", errors.append)
     page.add_init_script(
         "const start = OscillatorNode.prototype.start;"
         "OscillatorNode.prototype.start = function () { window.rang = true; start.call(this); }"
@@ -73,6 +69,11 @@ def test_an_operators_shift(browser, watch, tmp_path):
     expect(page.locator(".camera rect")).to_have_count(1)
     page.click("h1")
     until(lambda: page.evaluate("window.rang"))
+    until(lambda: page.locator(".alarm img").evaluate("image => image.naturalWidth") == 160)
+    press(page, "Show the snapshot")
+    expect(page.locator("#evidence svg")).to_contain_text("buoy")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("button", name="Sign out")).to_be_hidden()
     page.get_by_role("button", name="Acknowledge").click()
     expect(page.locator(".alarm")).to_have_count(0)
     assert until(lambda: watch.seen(type="end"))[0]["reason"] == "acknowledged"
@@ -109,21 +110,15 @@ def test_an_operators_shift(browser, watch, tmp_path):
     assert (missed[0], kept[0]) == ("sailboat", "ship") and missed[1:] == pytest.approx(
         (128, 72, 384, 216), abs=2
     )
-    assert (
-        all(url.startswith((watch.page, "data:")) for url in asked)
-        and not errors
-        and page.title() == "Vedette"
-    )
+    assert all(url.startswith((watch.page, "data:")) for url in asked) and page.title() == "Vedette"
     watch.stop()
     expect(page.locator("#lost")).to_be_visible()
     expect(page.locator(".state")).to_have_text("unknown")
 
 
 @needs("chromium")
-def test_a_zone_drawn_on_a_phone_lasts_until_the_site_file_changes_it(browser, watch, tmp_path):
-    page = browser.new_context(
-        viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True
-    ).new_page()
+def test_a_zone_drawn_on_a_phone_lasts_until_the_site_file_changes_it(visit, watch, tmp_path):
+    page = visit(watch.page, "phone")
     site, written = tmp_path / "site.yaml", (tmp_path / "site.yaml").read_text()
     for view in ("#events", "#reviewed", "#live"):
         page.goto(watch.page + view)
@@ -144,7 +139,7 @@ def test_a_zone_drawn_on_a_phone_lasts_until_the_site_file_changes_it(browser, w
 
 
 @needs("chromium")
-def test_another_site_in_the_same_browser_cannot_drive_or_read_it(browser, watch, tmp_path):
+def test_another_site_in_the_same_browser_cannot_drive_or_read_it(visit, watch, tmp_path):
     alarm = watch.events[0]["id"]
     (tmp_path / "other").mkdir()
     (tmp_path / "other/index.html").write_text(
@@ -152,8 +147,7 @@ def test_another_site_in_the_same_browser_cannot_drive_or_read_it(browser, watch
     )
     with HTTPServer((rig.HOST, 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "other")) as other:
         threading.Thread(target=other.serve_forever, daemon=True).start()
-        page = browser.new_page()
-        page.goto(f"http://{rig.HOST}:{other.server_port}/")
+        page = visit(f"http://{rig.HOST}:{other.server_port}/")
         page.evaluate(
             "url => fetch(url, {method: 'POST', mode: 'no-cors'}).catch(() => {})",
             f"{watch.page}api/alarms/{alarm}/acknowledge",
@@ -167,6 +161,7 @@ def test_another_site_in_the_same_browser_cannot_drive_or_read_it(browser, watch
 
 def test_bad_requests_are_refused_and_change_nothing(watch, tmp_path):
     alarm, box = watch.events[0]["id"], {"label": "ship", "box": [1, 1, 9, 9]}
+    bow_tie = [[0, 0], [1, 0], [0, 1], [1, 1]]
     for method, path, options, status in [
         ("GET", "api/state", {"headers": {"Host": "rebound.example"}}, 403),
         ("POST", f"api/alarms/{alarm}/acknowledge", {"headers": {"Origin": "http://other.example"}}, 403),
@@ -188,6 +183,8 @@ def test_bad_requests_are_refused_and_change_nothing(watch, tmp_path):
         ),
         ("PUT", f"api/reviews/{alarm}", {"data": bytes(1_000_001)}, 413),
         ("PUT", "api/shapes", {"json": {"camera": NAME, "rule": "traffic", "points": [[0, 0], [2, 2]]}}, 400),
+        ("PUT", "api/shapes", {"json": {"camera": NAME, "rule": "buoy", "points": bow_tie}}, 400),
+        ("GET", "api/frame", {"params": {"camera": NAME, "side": 10**6}}, 422),
     ]:
         assert watch.http.request(method, watch.page + path, **options).status_code == status, path
     assert not watch.get("api/reviews").json() and not (tmp_path / "site-data/shapes.json").exists()
@@ -195,20 +192,39 @@ def test_bad_requests_are_refused_and_change_nothing(watch, tmp_path):
 
 
 @needs("chromium")
-def test_with_a_token_nothing_shows_until_it_is_given(browser, trained, clip, tmp_path):
-    site = rig.write_site(tmp_path, trained, {"a": {"source": clip}}, web={"port": 0, "token": TOKEN})
+def test_with_a_token_nothing_shows_until_it_is_given_or_after_signing_out(visit, trained, passage, tmp_path):
+    cameras = {"a": {"source": passage, "rules": RULES, "fps": 2}}
+    site = rig.write_site(tmp_path, trained, cameras, web={"port": 0, "token": TOKEN})
     with rig.Watch(site, "--stay") as watch:
-        assert {
-            watch.get(path).status_code for path in ("api/state", "api/reviews.zip", "health", "metrics")
-        } == {401}
-        page = browser.new_page()
-        page.goto(watch.page)
-        for token, shown in (("wrong", "#login .error"), (TOKEN, ".camera")):
+
+        def status(path="api/state", token=None, **options):
+            headers = {"Authorization": b"Bearer " + token} if token else {}
+            return watch.http.get(watch.page + path, headers=headers, **options).status_code
+
+        assert {status(path) for path in ("api/state", "api/reviews.zip", "health", "metrics")} == {401}
+        page = visit(watch.page)
+        page.get_by_label("Show what I type").check()
+        expect(page.get_by_label("Token")).to_have_attribute("type", "text")
+        for token, shown, text in (
+            ("错误", "#login .error", "That is not the token."),
+            (TOKEN, ".camera h2", "a"),
+        ):
             page.get_by_label("Token").fill(token)
-            page.get_by_role("button", name="Sign in").click()
-            expect(page.locator(shown)).not_to_be_empty()
-        assert watch.http.get(f"{watch.page}metrics", headers={"Authorization": f"Bearer {TOKEN}"}).ok
-        guesses = [
-            watch.http.get(f"{watch.page}health", headers={"Authorization": f"Bearer {n}"}) for n in range(21)
-        ]
-        assert (guesses[0].status_code, guesses[-1].status_code) == (401, 429)
+            press(page, "Sign in")
+            expect(page.locator(shown)).to_have_text(text)
+        assert status("metrics", TOKEN.encode()) == 200
+        assert status("metrics", unicodedata.normalize("NFD", TOKEN).encode()) == 200
+
+        snapshot = f"api/media/{until(lambda: watch.events)[0]['id']}.jpg"
+        fetch = "path => fetch(path).then(async answer => (await answer.blob(), answer.status))"
+        until(lambda: page.evaluate(fetch, snapshot) == 200)
+        cookies = {one["name"]: one["value"] for one in page.context.cookies()}
+        assert status(cookies=cookies) == 200
+        with page.expect_navigation():
+            press(page, "Sign out")
+        expect(page.get_by_label("Token")).to_be_visible()
+        expect(page.locator(".camera")).to_have_count(0)
+        assert page.evaluate(fetch, snapshot) == status(cookies=cookies) == 401
+
+        guesses = [status("health", b"%d" % number) for number in range(21)]
+        assert (guesses[0], guesses[-1]) == (401, 429)

@@ -2,17 +2,22 @@
 
 import hmac
 import time
+import unicodedata
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from vedette.watching.site import Web, is_loopback
+from vedette.watching.web.sessions import Sessions
 
 LARGEST_REQUEST = 1_000_000  # bytes
 _MOST_FAILURES, _WITHIN = 20, 60.0  # wrong tokens in so many seconds, from one address
+_REMEMBERED = 400 * 86400  # seconds, the longest that browsers keep a cookie
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -28,26 +33,64 @@ def _host(address: str) -> str:
         return ""
 
 
+def _canonical(token: str) -> bytes:
+    """Keyboards differ in how they compose accents, and HTTP drops the spaces round a header's value."""
+    return unicodedata.normalize("NFC", token).strip().encode(errors="surrogatepass")
+
+
+def _offered(request: Request) -> bytes:
+    """The bearer token, sent as UTF-8, or as Latin-1 by clients such as Python's `requests`."""
+    text = request.headers.get("authorization", "").removeprefix("Bearer ")  # decoded as Latin-1
+    with suppress(UnicodeError):
+        text = text.encode("latin-1").decode()
+    return _canonical(text)
+
+
 class Guard:
-    def __init__(self, settings: Web) -> None:
-        self._token = settings.token.get_secret_value().encode() if settings.token else None
-        # A browser shares a host's cookies among its ports, so each token's cookie has a name of its own.
-        name, self.cookie = (
-            hmac.new(self._token or b"", part, "sha256").hexdigest() for part in (b"name", b"value")
-        )
-        self.cookie_name = f"vedette-{name[:4]}"
+    def __init__(self, settings: Web, storage: Path) -> None:
+        self._locked = settings.token is not None
+        self._token = _canonical(settings.token.get_secret_value()) if settings.token else b""
+        # A browser shares a host's cookies among its ports, so each site's cookie has a name of its own.
+        self._cookie = f"vedette-{hmac.new(self._token, bytes(storage.absolute()), 'sha256').hexdigest()[:4]}"
+        self._sessions = Sessions(storage / "sessions.json", self._token)
         self._failures: deque[tuple[str, float]] = deque(maxlen=1000)
 
+    def _signed_in(self, request: Request) -> bool:
+        return self._locked and request.cookies.get(self._cookie, "") in self._sessions
+
+    def routes(self) -> APIRouter:
+        """Signing in and out. A request reaches these only once it has passed the guard."""
+        api = APIRouter(prefix="/api")
+
+        @api.get("/session")
+        def session(request: Request) -> dict[str, bool]:
+            return {"signed_in": self._signed_in(request)}
+
+        @api.post("/login")
+        def login(request: Request, response: Response) -> None:
+            if self._locked and not self._signed_in(request):
+                cookie, secure = self._sessions.begin(), request.url.scheme == "https"
+                response.set_cookie(
+                    self._cookie, cookie, _REMEMBERED, httponly=True, samesite="strict", secure=secure
+                )
+
+        @api.post("/logout")
+        def logout(request: Request, response: Response) -> None:
+            if self._signed_in(request):
+                self._sessions.end(request.cookies[self._cookie])
+            response.delete_cookie(self._cookie, httponly=True, samesite="strict")
+
+        return api
+
     def _authorised(self, request: Request) -> tuple[int, str] | None:
-        assert self._token
-        if hmac.compare_digest(request.cookies.get(self.cookie_name, "").encode(), self.cookie.encode()):
+        if self._signed_in(request):
             return None
-        if not (offered := request.headers.get("authorization", "").removeprefix("Bearer ")):
+        if not (offered := _offered(request)):
             return 401, "Give the token."
         address, now = request.client.host if request.client else "", time.monotonic()
         if sum(who == address and now - when < _WITHIN for who, when in self._failures) >= _MOST_FAILURES:
             return 429, "Too many wrong tokens. Wait a minute."
-        if hmac.compare_digest(offered.encode("latin-1"), self._token):
+        if hmac.compare_digest(offered, self._token):
             return None
         self._failures.append((address, now))
         return 401, "That is not the token."
@@ -55,7 +98,7 @@ class Guard:
     def _refusal(self, request: Request) -> tuple[int, str] | None:
         headers, path = request.headers, request.scope["path"]
         # Another site can point a name of its own at this machine, and would then count as the same origin.
-        if not self._token and not is_loopback(_host(headers.get("host", ""))):
+        if not self._locked and not is_loopback(_host(headers.get("host", ""))):
             return 403, "Without a token, the page answers only as localhost."
         if request.method == "GET" and (path == "/" or path.startswith("/static/")):
             return None  # the empty page, which holds nothing of the site
@@ -64,7 +107,7 @@ class Guard:
             return 403, "Other sites may not use this page."
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > LARGEST_REQUEST:
             return 413, f"A request needs a Content-Length of at most {LARGEST_REQUEST}."
-        return self._authorised(request) if self._token else None
+        return self._authorised(request) if self._locked else None
 
     async def __call__(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
         refusal = self._refusal(request)
@@ -73,4 +116,5 @@ class Guard:
         response.headers.update(
             _HEADERS | {"Cache-Control": "private, max-age=3600" if lasting else "no-store"}
         )
+        response.headers.add_vary_header("Cookie")  # cached snapshots are out of reach after signing out
         return response

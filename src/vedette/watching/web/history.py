@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import pathlib
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,15 +11,17 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel, Field, FiniteFloat
 
 from vedette.core.errors import unknown
 from vedette.core.text import as_cell
+from vedette.media.images import encode_image, read_reduced
 from vedette.watching.shelf import NAME
 from vedette.watching.store import Filter, Store
 from vedette.watching.watcher import Watcher
+from vedette.watching.web.live import Side
 
 Id = Annotated[str, Path(pattern=f"^{NAME}$")]
 Chosen = Annotated[Filter, Depends()]
@@ -74,6 +77,11 @@ def _download(content: Iterator[bytes], kind: str, name: str) -> StreamingRespon
 def history_routes(watcher: Watcher) -> APIRouter:
     api, store, reviews = APIRouter(prefix="/api"), watcher.store, watcher.reviews
 
+    def stored_picture(name: str) -> pathlib.Path:
+        if file := reviews.picture(name):
+            return file
+        raise HTTPException(404, "The picture is not stored.")
+
     @api.get("/events")
     def events(chosen: Chosen, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> list[dict[str, Any]]:
         return [
@@ -87,6 +95,12 @@ def history_routes(watcher: Watcher) -> APIRouter:
             if (name := event["id"])
         ]
 
+    @api.get("/events/{name}")
+    def event(name: Id) -> dict[str, Any]:
+        if found := store.event(name):
+            return found
+        raise HTTPException(404, "The event is not stored.")
+
     @api.get("/counts")
     def counts(chosen: Chosen) -> list[dict[str, Any]]:
         return store.counts(chosen)
@@ -97,9 +111,12 @@ def history_routes(watcher: Watcher) -> APIRouter:
 
     @api.get("/media/{name}.jpg")
     def snapshot(name: Id) -> FileResponse:
-        if file := reviews.picture(name):
-            return FileResponse(file)
-        raise HTTPException(404, "The picture is not stored.")
+        return FileResponse(stored_picture(name))
+
+    @api.get("/media/{name}/thumbnail.jpg")
+    def thumbnail(name: Id, side: Side = 160) -> Response:
+        pixels, _ = read_reduced(stored_picture(name), (side, side))
+        return Response(encode_image(pixels, quality=75), media_type="image/jpeg")
 
     @api.get("/media/{name}.mp4")
     def clip(name: Id) -> FileResponse:

@@ -2,9 +2,9 @@
 
 import uuid
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, ValidationError
 
 from vedette.core.errors import unknown
@@ -12,6 +12,9 @@ from vedette.media.images import data_url, encode_image, write_image
 from vedette.watching.camera import CameraWatch
 from vedette.watching.recorder import Moment
 from vedette.watching.watcher import Watcher
+
+_LARGEST = 960
+Side = Annotated[int, Query(ge=32, le=_LARGEST)]  # the most pixels that a reduced picture has on a side
 
 
 class Drawing(BaseModel):
@@ -33,15 +36,17 @@ def live_routes(watcher: Watcher) -> APIRouter:
             return moment
         raise HTTPException(404, "The camera has given no picture yet.")
 
-    @lru_cache(maxsize=len(watcher.cameras))
-    def encoded(camera: str, _number: int) -> dict[str, Any]:
-        """Once per frame, however many people watch."""
-        moment = latest(camera)
-        return moment.to_json() | {"image": data_url("jpeg", encode_image(moment.preview(), quality=75))}
+    @lru_cache(maxsize=4 * len(watcher.cameras))
+    def encoded(camera: str, _number: int, side: int) -> dict[str, Any]:
+        """Once per frame and size, however many people watch."""
+        moment, fps = latest(camera), named(camera).settings.fps
+        pixels = moment.picture.fit(min((side, side), moment.picture.size, key=max))
+        image = data_url("jpeg", encode_image(pixels, quality=75))
+        return moment.to_json() | {"image": image, "interval": 1 / fps if fps else 0}
 
     @api.get("/frame")
-    def frame(camera: str) -> dict[str, Any]:
-        return encoded(camera, named(camera).frames)
+    def frame(camera: str, side: Side = _LARGEST) -> dict[str, Any]:
+        return encoded(camera, named(camera).frames, side)
 
     @api.post("/captures")
     def capture(camera: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -31,14 +32,19 @@ def _refused(_request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):  # its own answer echoes the input, which may not be JSON
         first = error.errors()[0]
         return JSONResponse({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}, 422)
-    return JSONResponse({"detail": str(error)}, 507 if isinstance(error, OSError) else 400)
+    if isinstance(error, OSError):
+        return JSONResponse({"detail": f"The watcher cannot use its disk: {error.strerror or error}."}, 507)
+    return JSONResponse({"detail": str(error)}, 400)
 
 
 def _app(watcher: Watcher) -> FastAPI:
-    app, guard, metrics = FastAPI(openapi_url=None), Guard(watcher.site.web), Metrics(watcher)
+    app, metrics = FastAPI(openapi_url=None), Metrics(watcher)
+    guard = Guard(watcher.site.web, watcher.shelf.folder.parent)
+    app.add_middleware(GZipMiddleware, compresslevel=1)  # dozens of alarms would otherwise fill a slow link
     app.middleware("http")(guard)
     for kind in (VedetteError, OSError, OverflowError, RequestValidationError):
         app.add_exception_handler(kind, _refused)
+    app.include_router(guard.routes())
     app.include_router(status_routes(watcher))
     app.include_router(live_routes(watcher))
     app.include_router(history_routes(watcher))
@@ -47,13 +53,6 @@ def _app(watcher: Watcher) -> FastAPI:
     @app.get("/")
     def page() -> Response:
         return FileResponse(_STATIC / "index.html")
-
-    @app.post("/api/login")
-    def login(request: Request, response: Response) -> None:
-        secure = request.url.scheme == "https"
-        response.set_cookie(
-            guard.cookie_name, guard.cookie, 400 * 86400, httponly=True, samesite="strict", secure=secure
-        )
 
     @app.get("/metrics")
     def figures() -> Response:

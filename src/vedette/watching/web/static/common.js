@@ -1,4 +1,4 @@
-// Elements, requests and the dialog. Names from the site only ever become text nodes.
+// Elements, requests and messages. Names from the site only ever become text nodes.
 
 export const $ = (selector) => document.querySelector(selector);
 
@@ -16,42 +16,66 @@ export const svg = (tag, attributes = {}, ...children) =>
 export const options = (names) => names.map((name) => new Option(name, name));
 export const when = (seconds) => new Date(seconds * 1000).toLocaleString();
 
-export async function api(path, method = "GET", body, headers = {}) {
-  const answer = await fetch(`api/${path}`, {
-    method,
-    body: JSON.stringify(body),
-    headers: { "Content-Type": "application/json", ...headers },
-    signal: AbortSignal.timeout(path === "state" ? 3000 : 20000),
-  });
-  if (answer.status === 401 && !$("#login").open) $("#login").showModal();
-  const content = await answer.json();
-  if (!answer.ok) throw new Error(content.detail);
+const span = new Intl.RelativeTimeFormat("en", { style: "short" });
+
+export function ago(seconds) {
+  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => seconds >= 2 * size) ?? [1, "second"];
+  return span.format(-Math.floor(seconds / size), unit);
+}
+
+// Leaves the node alone if it is right already, so that a selection lasts and a screen reader says it once.
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+  node.hidden = !text;
+}
+
+// An error whose message is meant for the operator. The browser's own messages are not.
+export class Failure extends Error {}
+
+export async function api(path, method = "GET", body, { headers, timeout = 20000 } = {}) {
+  let answer, content;
+  try {
+    answer = await fetch(`api/${path}`, {
+      method,
+      body: JSON.stringify(body),
+      headers: { "Content-Type": "application/json", ...headers },
+      signal: AbortSignal.timeout(timeout),
+    });
+    content = await answer.json();
+  } catch {
+    throw new Failure(answer?.ok === false ? "The watcher could not do that. Try again." : "The watcher did not answer. Try again.");
+  }
+  if (answer.status === 401) dispatchEvent(new Event("locked"));
+  if (!answer.ok) throw new Failure(content.detail);
   return content;
 }
 
+export function explain(error) {
+  if (error instanceof Failure) return error.message;
+  reportError(error);
+  return "That did not work. Try again.";
+}
+
 let toastTimer;
-export function toast(text) {
-  const note = $("#toast");
-  ($("#dialog").open ? $("#dialog") : document.body).append(note);
-  Object.assign(note, { textContent: text, hidden: false });
+export function toast(text, style = "") {
+  Object.assign($("#toast"), { textContent: text, className: style, hidden: false });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (note.hidden = true), 4000);
+  toastTimer = setTimeout(() => ($("#toast").hidden = true), 4000);
 }
 
-export function button(text, action, style = "") {
-  const click = () => Promise.resolve().then(action).catch((error) => toast(error.message));
-  return html("button", { class: style, click }, text);
+// Runs an action, one at a time, and tells the operator if it fails.
+export function attempt(action) {
+  let busy = false;
+  return async () => {
+    if (busy) return;
+    busy = true;
+    try {
+      await action();
+    } catch (error) {
+      toast(explain(error), "failed");
+    }
+    busy = false;
+  };
 }
 
-export function showDialog(title, ...content) {
-  $("#dialog h2").textContent = title;
-  $("#dialog .content").replaceChildren(...content.filter(Boolean));
-  if (!$("#dialog").open) $("#dialog").showModal();
-}
-
-export function closeDialog(message) {
-  $("#dialog").close();
-  $("#dialog .content").replaceChildren();
-  if (message) toast(message);
-  dispatchEvent(new Event("changed"));
-}
+export const button = (text, action, style = "") => html("button", { class: style, click: attempt(action) }, text);

@@ -1,12 +1,16 @@
 // Keeps the page in step with the watcher.
 
-import { $, api, closeDialog, html } from "./common.js";
+import { guardingAlarms, showAlarms, showAlarmsUnknown } from "./alarms.js";
+import { $, api, button, Failure, html, setText, toast } from "./common.js";
 import { setCameras, showEvents, showReviewed } from "./history.js";
-import { showAlarms, showCameras, showUnknown, sound } from "./live.js";
+import { showCameras, showCamerasUnknown } from "./live.js";
+import { locked, showSession } from "./session.js";
+import { sound } from "./sound.js";
 
 const POLL = 200; // milliseconds
+const LATE = 3000; // without an answer, after which nothing on the page counts as current
 const SETTLE = 600; // for an event's snapshot to be written
-let lastEvent;
+let lastEvent, lastProblems, connected, watched;
 
 function showView() {
   const view = ["#events", "#reviewed"].includes(location.hash) ? location.hash : "#live";
@@ -16,43 +20,66 @@ function showView() {
   ({ "#events": showEvents, "#reviewed": showReviewed })[view]?.().catch(() => {});
 }
 
-function show({ name, cameras, alarms, problems, seq }) {
+async function resend() {
+  await api("rejected/resend", "POST");
+  toast("The events are being sent again.");
+}
+
+function showProblems({ problems, cameras, rejected }) {
+  // A camera's own are on its tile.
+  const texts = problems.filter((text) => !cameras.some(({ name, state }) => text.startsWith(`${name}: ${state}`)));
+  const refusals = Object.entries(rejected).filter(([, count]) => count)
+    .map(([output, count]) => `${output} refused ${count} event${count === 1 ? "" : "s"}, now set aside.`);
+  if (lastProblems === (lastProblems = JSON.stringify([texts, refusals]))) return; // a button that is replaced mid-press loses its click
+  const items = texts.map((text) => html("li", {}, text));
+  if (refusals.length) items.unshift(html("li", { class: "bar" }, html("p", {}, refusals.join(" ")), button("Send again", resend)));
+  $("#problems").hidden = !items.length;
+  $("#problems").replaceChildren(...items);
+}
+
+function show(state, asked) {
+  const { name, cameras, alarms, seq } = state;
   const waiting = alarms.filter((alarm) => !alarm.acknowledged).length;
-  $("#site").textContent = name;
-  document.title = waiting ? `(${waiting}) ${name}` : name;
-  const others = problems.filter((text) => !cameras.some((camera) => text === `${camera.name}: ${camera.state}`));
-  $("#problems").hidden = !others.length;
-  $("#problems").replaceChildren(...others.map((text) => html("li", {}, text)));
-  setCameras(cameras);
-  showCameras(cameras);
   showAlarms(alarms);
   if (waiting) sound();
-  if (seq !== lastEvent) setTimeout(showView, SETTLE);
-  lastEvent = seq;
+  guardingAlarms(() => {
+    setText($("#site"), name);
+    $("#lost").hidden = true;
+  });
+  document.title = waiting ? `(${waiting}) ${name}` : name;
+  showProblems(state);
+  setCameras(cameras);
+  showCameras(cameras, alarms, asked);
+  if (seq !== lastEvent || !connected) setTimeout(showView, SETTLE);
+  if (!connected) showSession().catch(() => {});
+  [lastEvent, connected, watched] = [seq, true, true];
+}
+
+function showLost() {
+  connected = false;
+  guardingAlarms(() => {
+    $("#lost").hidden = locked();
+    showAlarmsUnknown();
+  });
+  showCamerasUnknown();
+  document.title = locked() ? "Sign in" : "No connection";
+  if (watched || !locked()) sound(); // also for a screen that has lost its session
 }
 
 async function poll() {
+  const [asked, late] = [performance.now(), setInterval(showLost, LATE)];
   try {
-    if (!$("#login").open) show(await api("state"));
-    $("#lost").hidden = true;
-  } catch {
-    $("#lost").hidden = $("#login").open;
-    showUnknown();
-    if (!$("#login").open) sound();
+    const state = await api("state", "GET", undefined, { timeout: 2 * LATE });
+    $("#login").close(); // the token may have been removed, or given in another tab
+    show(state, asked / 1000);
+  } catch (error) {
+    showLost();
+    if (!(error instanceof Failure)) reportError(error);
   }
-  setTimeout(poll, POLL);
+  clearInterval(late);
+  setTimeout(poll, locked() ? 3 * POLL : POLL);
 }
 
-$("#login form").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  try {
-    await api("login", "POST", undefined, { Authorization: `Bearer ${event.target.token.value}` });
-    $("#login").close();
-  } catch (error) {
-    $("#login .error").textContent = error.message;
-  }
-});
-$("#dialog .close").addEventListener("click", () => closeDialog());
 addEventListener("hashchange", showView);
 addEventListener("changed", showView);
 showView();

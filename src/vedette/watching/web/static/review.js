@@ -1,14 +1,14 @@
 // Correcting a frame's boxes, so that the next model learns from it.
 
-import { api, button, closeDialog, html, options, showDialog } from "./common.js";
+import { api, button, html, options } from "./common.js";
+import { closeDialog, showDialog } from "./dialog.js";
 import { Picture } from "./picture.js";
 
 const cornersOf = ([left, top, right, bottom]) => [[left, top], [right, top], [right, bottom], [left, bottom]];
 const area = ({ box }) => (box[2] - box[0]) * (box[3] - box[1]);
 
 export async function review(title, id, detections, classes, saved = false) {
-  const picture = new Picture(`api/media/${id}.jpg`);
-  await picture.image.decode();
+  const picture = await new Picture(`api/media/${id}.jpg`).loaded();
   const size = [picture.image.naturalWidth, picture.image.naturalHeight];
   let boxes = (saved ? await api(`reviews/${id}`) : detections).map(({ label, box }) => ({ label, box: [...box] }));
   let chosen, drag;
@@ -43,6 +43,7 @@ export async function review(title, id, detections, classes, saved = false) {
   const near = ([x, y], [u, v], reach) => Math.hypot(x - u, y - v) < reach * picture.unit;
 
   picture.layer.addEventListener("pointerdown", (event) => {
+    if (event.button || !event.isPrimary) return;
     const point = picture.pointOf(event);
     const corners = chosen ? cornersOf(chosen.box) : [];
     const held = corners.findIndex((corner) => near(corner, point, 14));
@@ -81,7 +82,7 @@ export async function review(title, id, detections, classes, saved = false) {
       labels,
       remove,
       button("Delete all", () => keep(() => false)),
-      html("span", { class: "grow" }),
+      html("span", { class: "gap" }),
       saved && button("Discard review", () => send("DELETE", undefined, "The review is discarded.")),
       button("Save for training", () => send("PUT", { boxes }, "Saved under Reviewed."), "primary")),
   );

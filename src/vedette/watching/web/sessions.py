@@ -1,0 +1,51 @@
+"""The browsers that are signed in. A session outlasts a restart, and ends at sign-out or a new token."""
+
+import hmac
+import secrets
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from vedette.core.errors import VedetteError
+from vedette.core.progress import say
+from vedette.core.stored import store, stored
+
+FORMAT = 1
+_MOST = 1000  # past it, the oldest is signed out
+
+
+class Sessions:
+    """The file holds only keyed hashes of the cookies, so reading it gives no access."""
+
+    def __init__(self, file: Path, token: bytes) -> None:
+        self._file, self._token, self._lock = file, token, threading.Lock()
+        self._hashes: list[str] = []
+        try:
+            with stored(file, FORMAT, "Each browser must sign in again.") as fields:
+                self._hashes = list(fields.get("sessions", ()))
+        except (VedetteError, OSError) as error:
+            say(f"Warning: {error}")
+
+    def _hash(self, cookie: str) -> str:
+        return hmac.new(self._token, cookie.encode(errors="replace"), "sha256").hexdigest()
+
+    def __contains__(self, cookie: str) -> bool:
+        return self._hash(cookie) in self._hashes
+
+    def begin(self) -> str:
+        """Returns a new session's cookie. If it cannot be stored, it lasts until the watcher stops."""
+        cookie = secrets.token_urlsafe()
+        with self._lock, suppress(OSError):
+            self._hashes = [*self._hashes, self._hash(cookie)][-_MOST:]
+            store(self._file, FORMAT, sessions=self._hashes)
+        return cookie
+
+    def end(self, cookie: str) -> None:
+        ended = self._hash(cookie)
+        with self._lock:
+            self._hashes = [one for one in self._hashes if one != ended]
+            try:
+                store(self._file, FORMAT, sessions=self._hashes)
+            except OSError:  # a restart would bring the session back
+                with suppress(OSError):
+                    self._file.unlink()
