@@ -206,6 +206,9 @@ def test_faults_refusals_and_a_changed_site(site, visit):
     expect(page.locator("#problems")).to_contain_text("webhook refused 2 events")
     press(page, "Send again")
     until(lambda: site.orders == [("/api/view", "camera=quay"), ("/api/rejected/resend", None)])
+    press(page, "Dismiss")
+    press(page, "Give up")
+    until(lambda: site.orders[2:] == [("/api/rejected", None)])
 
     site.failing.add("state")
     expect(page.locator("#lost")).to_be_visible()

@@ -2,6 +2,7 @@
 
 import { guardingAlarms, showAlarms, showAlarmsUnknown } from "./alarms.js";
 import { $, api, button, Failure, html, setText, toast } from "./common.js";
+import { closeDialog, showDialog } from "./dialog.js";
 import { setCameras, showEvents, showReviewed } from "./history.js";
 import { showCameras, showCamerasUnknown } from "./live.js";
 import { locked, showSession } from "./session.js";
@@ -25,14 +26,32 @@ async function resend() {
   toast("The events are being sent again.");
 }
 
+function confirmDismissal() {
+  const dismiss = async () => {
+    await api("rejected", "DELETE");
+    closeDialog("They will not be sent.");
+  };
+  showDialog(
+    "Give up on the refused events?",
+    html("p", {}, "They stay in the history, but are never sent to the output that refused them."),
+    html("div", { class: "bar" }, button("Cancel", () => closeDialog()), button("Give up", dismiss, "primary")),
+  );
+}
+
 function showProblems({ problems, cameras, rejected }) {
-  // A camera's own are on its tile.
-  const texts = problems.filter((text) => !cameras.some(({ name, state }) => text.startsWith(`${name}: ${state}`)));
-  const refusals = Object.entries(rejected).filter(([, count]) => count)
-    .map(([output, count]) => `${output} refused ${count} event${count === 1 ? "" : "s"}, now set aside.`);
-  if (lastProblems === (lastProblems = JSON.stringify([texts, refusals]))) return; // a button that is replaced mid-press loses its click
+  // A camera's own are on its tile, and refusals get a line with buttons.
+  const elsewhere = [
+    ...cameras.flatMap(({ name }) => ["starting", "offline", "blind"].map((state) => `${name}: ${state}`)),
+    ...Object.entries(rejected).map(([output, count]) => `${output}: ${count} event(s) were refused`),
+  ];
+  const texts = problems.filter((text) => !elsewhere.some((start) => text.startsWith(start)));
+  const refusals = Object.entries(rejected).map(([output, count]) => `${output} refused ${count} event${count === 1 ? "" : "s"}.`);
+  const shown = JSON.stringify([texts, refusals]);
+  if (shown === lastProblems) return; // a button that is replaced mid-press loses its click
+  lastProblems = shown;
   const items = texts.map((text) => html("li", {}, text));
-  if (refusals.length) items.unshift(html("li", { class: "bar" }, html("p", {}, refusals.join(" ")), button("Send again", resend)));
+  const actions = [button("Send again", resend), button("Dismiss", confirmDismissal)];
+  if (refusals.length) items.unshift(html("li", { class: "bar" }, html("p", {}, refusals.join(" ")), ...actions));
   $("#problems").hidden = !items.length;
   $("#problems").replaceChildren(...items);
 }
