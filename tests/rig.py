@@ -146,7 +146,7 @@ def encode(path, pictures, rate, codec="libx264", **options):
         stream = file.add_stream(codec, rate, usual | quiet | options)
         for index, picture in enumerate(pictures):
             if not index:
-                stream.height, stream.width = picture.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         file.mux(stream.encode(None))
     return path

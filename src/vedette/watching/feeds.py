@@ -246,12 +246,6 @@ class LiveFeed:
             self._intact = self._pictured
         return self._frames.popleft()
 
-    def newest(self, timeout: float) -> tuple[Decoded, float] | None:
-        newest, end = self.read(timeout), time.monotonic() + 0.5
-        while self.waiting and time.monotonic() < end:
-            newest = self.read(0) or newest
-        return newest
-
     def close(self) -> None:
         self._stop.set()
         self._thread.join(0.5)
