@@ -18,13 +18,13 @@ import cv2
 import numpy as np
 
 from tests.overlays import FAULTS, HARMLESS, KNOCKS, noisy
+from vedette.core.files import alone_in
 from vedette.core.letterbox import fitted, resize, size_of
 from vedette.media.images import read_image
 from vedette.media.video import read_video
 from vedette.watching.tamper import TamperDetector
 
 MOVING = {"harbour-1080p", "ship-small"}  # filmed from boats
-LEAD = 4  # seconds of good pictures before a change
 SETTINGS = [((416, 416), 5), ((128, 64), 12), ((640, 640), 1), ((320, 320), 2)]  # input size, frames/s
 
 
@@ -80,16 +80,16 @@ def play(watcher, scene, size, rate, start, seconds, change=None):
     return verdicts
 
 
-def trials(every, changes):
+def trials(every, changes, lead):
     """Each change on each scene, with a detector that has seen the lead. Scenes take the settings in turn."""
     for scene, (size, usual_rate) in zip(every, itertools.cycle(SETTINGS)):
         ready = detector(scene.fixed)
-        play(ready, scene, size, usual_rate, 0, LEAD)
+        play(ready, scene, size, usual_rate, 0, lead)
         for name, (seconds, change) in changes.items():
             if scene.fixed or name not in KNOCKS:
                 watcher, rate = copy.deepcopy(ready), 1 if seconds > 20 else usual_rate
-                during = play(watcher, scene, size, rate, LEAD, seconds, change)
-                after = play(watcher, scene, size, usual_rate, LEAD + seconds, 1)
+                during = play(watcher, scene, size, rate, lead, seconds, change)
+                after = play(watcher, scene, size, usual_rate, lead + seconds, 1)
                 yield name, f"{scene.name[:30]}@{size[0]}", during, after, rate
 
 
@@ -98,10 +98,10 @@ def longest(verdicts, rate):
     return max((len(list(run)) for bad, run in itertools.groupby(verdicts, bool) if bad), default=0) / rate
 
 
-def faults(every):
+def faults(every, lead):
     """A fault is caught if each of its frames has a verdict; a gradual one, from when it is complete."""
     rows = defaultdict(list)
-    for name, scene, during, after, rate in trials(every, FAULTS | KNOCKS):
+    for name, scene, during, after, rate in trials(every, FAULTS | KNOCKS, lead):
         due = during[-2 * rate :] if " over " in name else during
         rows[name].append((scene, all(due), not after[-1], due[-1]))
     print("\n| Simulated fault | Caught | Ended with it | As | Missed |\n| --- | --- | --- | --- | --- |")
@@ -112,9 +112,9 @@ def faults(every):
         print(f"| {name} | {sum(caught)} of {len(row)} | {sum(ended)} | {reasons} | {' '.join(missed[:6])} |")
 
 
-def harmless(every):
+def harmless(every, lead):
     rows = defaultdict(list)
-    for name, scene, during, after, rate in trials(every, HARMLESS):
+    for name, scene, during, after, rate in trials(every, HARMLESS, lead):
         rows[name].append((scene, longest(during + after, rate), next(filter(None, during + after), None)))
     print("\n| Simulated harmless change | Scenes | Any verdict | For 3 s | Where |\n" + "| --- " * 5 + "|")
     for name, row in rows.items():
@@ -166,11 +166,11 @@ def restarts(data):
     """Stops on one real picture and starts on another. The cameras pan, so SIFT tells which views agree."""
     rows, sift = defaultdict(Counter), cv2.SIFT.create(400)
     cameras = [[fit(read_image(file), (480, 480)) for file in files[::2]] for files in stills(data).values()]
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, alone_in(Path(folder), ""):
         for number, images in enumerate(cameras):
             features = [sift.detectAndCompute(image, None) for image in images]
             for first, image in enumerate(images):
-                file = Path(folder, f"{number}-{first}")
+                file = Path(folder, f"{number}-{first}.json")
                 play(detector(True, file=file), Scene("", [image]), (416, 416), 1, 0, 12)
                 others = cameras[number - 1]
                 cases = [("another camera's picture", others[first % len(others)])]
@@ -226,12 +226,16 @@ def main():
     parser.add_argument("parts", nargs="*", choices=parts)
     parser.add_argument("--sheet", help="write a contact sheet of the overlays")
     parser.add_argument("--stills", type=int, default=3, help="scenes from each shore camera")
+    parser.add_argument("--lead", type=int, default=60, help="seconds of good pictures before a change")
     arguments = parser.parse_args()
     every = list(scenes(arguments.data, arguments.stills))
     if arguments.sheet:
         sheet(every[0], arguments.sheet)
     for name in arguments.parts or parts:
-        parts[name](arguments.data if name in ("unaltered", "restarts") else every)
+        if name in ("faults", "harmless"):
+            parts[name](every, arguments.lead)
+        else:
+            parts[name](every if name == "cost" else arguments.data)
 
 
 if __name__ == "__main__":

@@ -51,8 +51,10 @@ def caption(image, height, time):
 
 
 def veil(image, share=0.85, colour=(170, 160, 140), patchy=0.0):
-    share = share + patchy * (2 * _clouds(*image.shape[:2], 2) - 1) if patchy else np.float32(share)
-    return _bytes(image + share * (np.float32(colour) - image))
+    if patchy:
+        shares = share + patchy * (2 * _clouds(*image.shape[:2], 2) - 1)
+        return _bytes(image + shares * (np.float32(colour) - image))
+    return cv2.transform(image, np.column_stack([np.eye(3) * (1 - share), np.multiply(colour, share)]))
 
 
 def blurred(image, share):
@@ -101,7 +103,7 @@ def infrared(image):
 
 def night(image, share=1.0):
     """A tenth of the light, but for pools of lamplight."""
-    pools = _clouds(*image.shape[:2], 4) ** 4
+    pools = np.square(np.square(_clouds(*image.shape[:2], 4)))
     image = _bytes(image * (1 - share + share * (0.1 + 0.7 * pools)))
     for x in (0.15, 0.4, 0.7, 0.9):
         image = lamp(image, 2, (x, 0.3 + x / 5))
@@ -134,6 +136,11 @@ def shadows(image, time):
     field, width = _clouds(*image.shape[:2], 6), image.shape[1]
     field = np.roll(np.hstack([field, field[:, ::-1]]), round(time * width / 10), axis=1)[:, :width]
     return _bytes(image * (1 - 0.55 * (3 * field - 1).clip(0, 1)))
+
+
+def drifting(image, time):
+    """The top third, which outdoors is the sky, slides sideways."""
+    return np.vstack([turned(image, 0.002 * time)[: len(image) // 3], image[len(image) // 3 :]])
 
 
 def _ramp(time, seconds):
@@ -178,6 +185,7 @@ HARMLESS = {
     "exposure 0.45": (4, lambda image, t: lit(image, 0.45)),
     "exposure 1.5": (4, lambda image, t: lit(image, 1.5)),
     "cloud shadows": (5, shadows),
+    "drifting clouds": (60, drifting),
     "rain": (4, lambda image, t: rain(image)),
     "a ship fills the view": (15, lambda image, t: ship(image, t / 5)),
     "a crowd": (8, crowd),

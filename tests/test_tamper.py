@@ -9,6 +9,7 @@ import pytest
 from conftest import SHARED, needs_shared
 from overlays import FAULTS, HARMLESS, KNOCKS, caption, lamp, lit, noisy, turned, veil
 
+from vedette.core.files import alone_in
 from vedette.core.letterbox import resize
 from vedette.longwall import paint, stories
 from vedette.media.video import read_video
@@ -96,7 +97,17 @@ def test_limits_of_zero_turn_their_tests_off():
 
 
 def test_only_a_fixed_view_can_be_moved():
-    assert set(settled(fixed_view=False).show(3, knocked)) == {None}
+    assert set(settled(fixed_view=False).show(3, knocked) + settled(moving=True).show(3, knocked)) == {None}
+
+
+def test_a_plain_view_that_noise_swamps_has_not_moved():
+    def asphalt(image, time):
+        return veil(image, 0.9, (110, 110, 110))
+
+    camera = Camera(least_detail=0.5)
+    assert set(camera.show(4, asphalt, noise=1) + camera.show(4, asphalt, noise=14)) == {None}
+    assert set(camera.show(2, asphalt, noise=1)) == {None}
+    assert set(camera.show(2, lambda image, t: asphalt(image[::-1, ::-1], t), noise=1)) == {"moved"}
 
 
 def test_a_change_of_size_is_no_fault():
@@ -164,7 +175,8 @@ def test_a_restart_at_night_is_no_fault(light, tmp_path):
 def test_a_damaged_file_is_reported_and_replaced(damage, tmp_path, capsys):
     settled(file=(file := tmp_path / "view.json"))
     file.write_text(damage(file.read_text()))
-    settled(file=file)
+    with alone_in(tmp_path, ""):  # as a watcher holds its storage
+        settled(file=file)
     assert capsys.readouterr().err.count("view.json") == 1
     assert set(Camera(file=file).show(1, knocked)) == {"moved"}
 
@@ -179,6 +191,12 @@ def test_a_file_that_cannot_be_written_is_reported_once_and_tried_again(tmp_path
     assert file.exists()
 
 
+def test_a_file_that_is_not_ours_is_kept_and_stops_nothing(tmp_path, capsys):
+    (file := tmp_path / "view.json").write_text("notes")
+    assert set(settled(file=file).show(1, knocked)) == {"moved"}
+    assert file.read_text() == "notes" and capsys.readouterr().err.count("cannot be written") == 1
+
+
 def test_a_flickering_fault_seldom_writes(tmp_path, monkeypatch):
     camera, writes = settled(file=tmp_path / "view.json"), []
     monkeypatch.setattr("vedette.core.files.write", lambda *arguments: writes.append(arguments))
@@ -190,7 +208,7 @@ def test_a_flickering_fault_seldom_writes(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["videos/car-detection", "tracks/tud-stadtmitte"])
 def test_a_real_camera_is_faulty_only_under_an_overlay(name):
     detector = TamperDetector(2, 15, fixed_view=True)
-    for frame in islice(read_video(SHARED / f"data/{name}.mp4"), 0, 250, 3):
+    for frame in islice(read_video(SHARED / f"data/{name}.mp4"), 0, None, 3):
         assert detector.check(image := frame.picture.fit((320, 320)), frame.time) is None
     assert detector.check(noisy(veil(image)), frame.time + 0.2) in ("veiled", "covered")
     assert detector.check(turned(image, 0.1), frame.time + 0.4) == "moved"

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from vedette.core.errors import VedetteError
 from vedette.core.progress import say
 from vedette.watching.tamper_memory import Memory
 from vedette.watching.tamper_view import Background, ViewCheck
@@ -99,15 +100,7 @@ class TamperDetector:
         """Makes the next picture this camera's normal one. Any thread may call it."""
         self._accepted = True
 
-    def _resume(self, now: Measures) -> None:
-        """Meets the first usable picture after a gap, in which day may have turned to night."""
-        memory, self._resuming = self._memory, False
-        alike = not memory.baseline or memory.baseline.is_lit_alike(now)
-        self._view = ViewCheck(expected=alike)
-        if not (alike or memory.faulty):
-            memory.baseline = None
-
-    def _obscured(self, now: Measures) -> str | None:
+    def _obscured(self, now: Measures, lit_alike: bool) -> str | None:
         memory = self._memory
         if blank := now.blank(self._least_detail, has_past=bool(memory.baseline)):
             return blank
@@ -116,7 +109,9 @@ class TamperDetector:
         if self._resuming:
             if memory.baseline and memory.baseline.is_dark(now, recently=False):
                 return "dark"
-            self._resume(now)
+            self._resuming = False
+            if not (lit_alike or memory.faulty):  # day has turned to night, or the reverse
+                memory.baseline = None
         if not memory.baseline:
             return None
         margin = _HYSTERESIS if memory.faulty else 1
@@ -126,7 +121,8 @@ class TamperDetector:
 
     def _judge(self, now: Measures, clock: float, seconds: float) -> str | None:
         memory = self._memory
-        obscured = self._obscured(now)
+        lit_alike = not memory.baseline or memory.baseline.is_lit_alike(now)
+        obscured = self._obscured(now, lit_alike)
         fault = obscured if self._least_detail else None
         if not self._resuming:  # many cameras start with a few black pictures
             memory.faulty = bool(fault)
@@ -135,6 +131,8 @@ class TamperDetector:
         if self._fixed_view:
             memory.background = memory.background or Background.of(now.band)
             if not obscured:
+                if clock - self._view.seen > _GAP:
+                    self._view = ViewCheck(expected=lit_alike)
                 self._view.update(memory.background, now.band, clock)
             if memory.background.moved:
                 return "moved"
@@ -156,9 +154,10 @@ class TamperDetector:
         try:
             memory.save(file)
             self._unsaved = False
-        except OSError as error:
+        except (OSError, VedetteError) as error:
             if not self._unsaved:
-                say(f"Warning: {file} cannot be written ({error.strerror}). It will be tried again.")
+                cause = error.strerror if isinstance(error, OSError) else "something else is in its place"
+                say(f"Warning: {file} cannot be written ({cause}). It will be tried again.")
             self._unsaved = True
 
     def check(self, image: np.ndarray, clock: float) -> str | None:

@@ -18,6 +18,7 @@ from vedette.watching.tamper_visibility import cell_means
 _CELL = 16  # side in thumbnail pixels
 _MATCH = 0.5  # correlation at which a cell shows what the reference does
 _LANDMARK = 0.65  # a landmark's usual correlation
+_DISTINCT = 0.1  # by which a faint view's correlation exceeds that of chance
 _FEWEST = 6  # landmarks that make a view recognisable
 _DISPLACED = 4.0  # thumbnail pixels, 2.5% of the width; less is wind shake
 _STEP = 0.5  # seconds between updates of the reference
@@ -34,7 +35,7 @@ class Background:
     usual: np.ndarray  # each cell's mean correlation with `edges`
     age: float = 0.0  # seconds of pictures in it
     moved: bool = False
-    chance: float = 0.0  # the share of landmarks that still matched when the camera moved
+    chance: float = 0.0  # the share of landmarks that match although the camera has moved
 
     @classmethod
     def of(cls, band: np.ndarray) -> Self:
@@ -100,11 +101,28 @@ def _register(background: Background, edges: np.ndarray, matched: np.ndarray) ->
     return best
 
 
+def _is_in_place(background: Background, edges: np.ndarray) -> bool:
+    """Whether the landmarks, however faint, fit clearly better where they were than anywhere nearby.
+
+    Noise and changes of exposure spoil a plain view's match, but leave its peak. The median ignores captions.
+    """
+    landmarks, far = background.usual > _LANDMARK, int(2 * _DISPLACED)
+
+    def fit(right: int, down: int) -> float:
+        moved = np.roll(edges, (-down, -right), (0, 1))
+        return float(np.median(_correlation(moved, background.edges)[landmarks]))
+
+    right, down = _shift(background.edges, edges)[:, 2].astype(int).tolist()
+    chance = max(fit(right + x, down + y) for x, y in ((far, 0), (-far, 0), (0, far), (0, -far)))
+    return math.hypot(right, down) < _DISPLACED and fit(right, down) > chance + _DISTINCT
+
+
 class ViewCheck:
     def __init__(self, expected: bool = True) -> None:
         """If the view is `expected`, a first picture that does not show it counts as a sudden change."""
-        self._shares = deque([(-math.inf, float(expected))])  # clock, and the share of landmarks that matched
-        self._learned = -math.inf
+        self._expected = expected
+        self._shares: deque[tuple[float, float]] = deque()  # clock, and the share of landmarks that matched
+        self._learned = self.seen = -math.inf
 
     def _learn(self, known: Background, edges: np.ndarray, clock: float, hidden: bool = False) -> None:
         if (seconds := clock - self._learned) < _STEP:
@@ -117,6 +135,9 @@ class ViewCheck:
             known.edges += (edges - known.edges) * (seconds / (span + seconds))
 
     def _fell_suddenly(self, share: float, clock: float) -> bool:
+        if not self._shares:  # clouds and shadows that were landmarks have gone since the last picture
+            self._shares.append((clock, share))
+            return self._expected and share < 0.17
         while len(self._shares) > 1 and clock - self._shares[0][0] > _SUDDEN:
             self._shares.popleft()
         before = max(earlier for _, earlier in self._shares)
@@ -125,8 +146,10 @@ class ViewCheck:
 
     def update(self, known: Background, band: np.ndarray, clock: float) -> None:
         """Sets `known.moved` by a band-passed thumbnail, and learns from that if the camera is in place."""
+        seconds, self.seen = min(clock - self.seen, 1), clock
         edges, landmarks = _edges(band), known.usual > _LANDMARK
         if known.age < 1 or landmarks.sum() < _FEWEST:
+            self._shares = deque([(clock, 1.0)])
             self._learn(known, edges, clock)
             return
         matched = _correlation(edges, known.edges) > _MATCH
@@ -134,10 +157,16 @@ class ViewCheck:
         if 0 < distance < _DISPLACED:
             matched = _correlation(edges, known.edges) > _MATCH
         share = float(matched[landmarks].mean())
-        sudden = self._fell_suddenly(share, clock)
+        first, sudden = not self._shares, self._fell_suddenly(share, clock)
         if known.moved:
-            known.moved = distance > 0.75 * _DISPLACED or share < min(max(known.chance + 0.25, 0.5), 0.9)
-        elif sudden or distance >= _DISPLACED:
+            known.moved = distance > 0.75 * _DISPLACED or share < min(max(known.chance + 0.25, 0.4), 0.9)
+            known.chance -= max(known.chance - share, 0) * seconds / _HIDDEN_MEMORY  # as clouds drift away
+        elif distance >= _DISPLACED or (sudden and not _is_in_place(known, edges)):
             known.moved, known.chance = True, share
         if not known.moved:
+            if first:  # forget the landmarks that have gone, and find new ones soon
+                known.usual, known.age = (
+                    np.minimum(known.usual, _correlation(edges, known.edges)),
+                    min(known.age, 5),
+                )
             self._learn(known, edges, clock, hidden=share < 0.6)

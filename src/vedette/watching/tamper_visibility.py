@@ -19,12 +19,18 @@ _DIM = 40  # grey level under which a picture that is all but flat is black
 _NOISE_GAIN = 0.125  # white noise's strength in the middle band, over that in the fine one
 _FLOOR = 0.03  # grey levels of detail that mean none
 _FAINT = 10  # grey levels of an outline that tells nothing
+_CRISP = 8  # grey levels of detail that no thick veil lets through
 _SETTLING = 2.0  # seconds in which the baseline is the plain mean
 _RECENT = 10.0  # seconds over which the recent light is averaged
 
 
 def cell_means(image: np.ndarray, side: int = _CELL) -> np.ndarray:
     return cv2.resize(image, None, fx=1 / side, fy=1 / side, interpolation=cv2.INTER_AREA)
+
+
+def _opened(image: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """Without the peaks that are smaller than `kernel`, even at the border."""
+    return cv2.morphologyEx(image, cv2.MORPH_OPEN, kernel, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
@@ -56,11 +62,11 @@ class Measures:
         cells = np.stack([cell_means(strength), cell_means(cv2.absdiff(plain, smooth))])
         noise = _quantile(cells[1], 0.1) * np.array([_NOISE_GAIN, 1], np.float32)[:, None, None]
         middle, fine = np.sqrt(np.maximum(cells**2 - noise**2, _FLOOR**2))
-        tall = [cv2.morphologyEx(one, cv2.MORPH_OPEN, _LARGE[:3, :1]) for one in (middle, fine)]
+        tall = [_opened(one, _LARGE[:3, :1]) for one in (middle, fine)]
         kinds, levels = np.stack([middle, *tall]), cell_means(smooth)
         ranked = np.sort(np.stack([kinds, kinds / (levels + 2)]).reshape(2, 3, -1))
 
-        areas = cv2.morphologyEx(cv2.morphologyEx(thumbnail, cv2.MORPH_OPEN, _LARGE), cv2.MORPH_CLOSE, _LARGE)
+        areas = cv2.morphologyEx(_opened(thumbnail, _LARGE), cv2.MORPH_CLOSE, _LARGE)
         steps = cv2.morphologyEx(areas, cv2.MORPH_GRADIENT, _LARGE[:3, :3])
         return cls(
             band,
@@ -108,7 +114,7 @@ class Baseline:
     def is_dark(self, now: Measures, margin: float = 1, recently: bool = True) -> bool:
         """Dusk is slow enough for the recent light to follow it, but not that of the last minutes."""
         sudden = 0.18 * math.exp(self.recent_light) if recently else 0
-        return now.light < margin * max(sudden, 0.1 * math.exp(self.light))
+        return now.light < margin * max(sudden, 0.12 * math.exp(self.light))
 
     def is_veiled(self, now: Measures, margin: float = 1) -> bool:
         """A `margin` above 1 widens the limits."""
@@ -119,11 +125,11 @@ class Baseline:
         if fine < 0.22 and fine < 0.65 * detail[1]:  # out of focus
             return True
         usual = math.exp(self.outline)
-        if now.outline / margin > max(0.5 * usual, _FAINT):
+        if now.outline / margin > max(0.5 * usual, _FAINT) or now.spread / margin > _CRISP:
             return False  # something with much detail has left, and the rest is as clear as ever
         # Where a view is plain, noise passes for detail, but not for an outline.
         faded = usual > _FAINT and now.outline / margin < 0.22 * usual
-        return middle < (0.5 if faded else 0.33) or tall < 0.3 or fine < 0.22
+        return min(middle, tall) < (0.5 if faded else 0.33) or fine < 0.22
 
     def learn(self, now: Measures, seconds: float, halving: float) -> None:
         """Follows a good picture, by a factor of two in `halving` seconds at most."""
