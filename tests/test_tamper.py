@@ -100,10 +100,21 @@ def test_only_a_fixed_view_can_be_moved():
     assert set(settled(fixed_view=False).show(3, knocked) + settled(moving=True).show(3, knocked)) == {None}
 
 
-def test_a_plain_view_that_noise_swamps_has_not_moved():
-    def asphalt(image, time):
-        return veil(image, 0.9, (110, 110, 110))
+def asphalt(image, time):
+    return veil(image, 0.9, (110, 110, 110))
 
+
+def test_a_lorry_behind_a_veil_does_not_end_the_fault():
+    def lorry(image, time):
+        return veil(np.hstack([image[:, :96], asphalt(image, time)[:, 96:]]))
+
+    camera = Camera(fixed_view=False)
+    assert set(camera.show(4, asphalt)) == {None}
+    assert all(camera.show(2, lambda image, t: veil(asphalt(image, t))) + camera.show(4, lorry))
+    assert set(camera.show(1, asphalt)) == {None}
+
+
+def test_a_plain_view_that_noise_swamps_has_not_moved():
     camera = Camera(least_detail=0.5)
     assert set(camera.show(4, asphalt, noise=1) + camera.show(4, asphalt, noise=14)) == {None}
     assert set(camera.show(2, asphalt, noise=1)) == {None}

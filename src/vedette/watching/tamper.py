@@ -11,7 +11,7 @@ from vedette.core.errors import VedetteError
 from vedette.core.progress import say
 from vedette.watching.tamper_memory import Memory
 from vedette.watching.tamper_view import Background, ViewCheck
-from vedette.watching.tamper_visibility import Baseline, Measures
+from vedette.watching.tamper_visibility import Baseline, Cover, Measures
 
 _THUMBNAIL = (160, 96)
 _SAME = 0.03  # mean grey levels between a picture and its repeat; any sensor's noise is more
@@ -91,7 +91,7 @@ class TamperDetector:
         self._memory = Memory.load(file) if file else Memory()
         if not self._fixed_view:
             self._memory.background = None
-        self._stillness, self._view = _Stillness(), ViewCheck()
+        self._stillness, self._view, self._cover = _Stillness(), ViewCheck(), Cover()
         self._judged, self._accepted, self._resuming = _Judged(), False, False
         self._saved: tuple[float, tuple[bool, bool] | None] = (-math.inf, None)  # when, and in which state
         self._saves, self._unsaved = 0, False
@@ -122,7 +122,7 @@ class TamperDetector:
     def _judge(self, now: Measures, clock: float, seconds: float) -> str | None:
         memory = self._memory
         lit_alike = not memory.baseline or memory.baseline.is_lit_alike(now)
-        obscured = self._obscured(now, lit_alike)
+        obscured = self._cover.verdict(self._obscured(now, lit_alike), now, clock)
         fault = obscured if self._least_detail else None
         if not self._resuming:  # many cameras start with a few black pictures
             memory.faulty = bool(fault)
@@ -167,7 +167,7 @@ class TamperDetector:
         """
         if self._accepted:
             self._accepted, self._memory, self._view, self._judged = False, Memory(), ViewCheck(), _Judged()
-            self._saved, self._saves = (-math.inf, None), 0
+            self._saved, self._saves, self._cover = (-math.inf, None), 0, Cover()
         thumbnail = _thumbnail(image)
         frozen = self._frozen_after and self._stillness.seconds(image, thumbnail, clock) >= self._frozen_after
         if (self._least_detail or self._fixed_view) and not self._judged.holds_for(thumbnail, clock):

@@ -20,6 +20,7 @@ _NOISE_GAIN = 0.125  # white noise's strength in the middle band, over that in t
 _FLOOR = 0.03  # grey levels of detail that mean none
 _FAINT = 10  # grey levels of an outline that tells nothing
 _CRISP = 8  # grey levels of detail that no thick veil lets through
+_PASSING = 10.0  # seconds that something may take to pass
 _SETTLING = 2.0  # seconds in which the baseline is the plain mean
 _RECENT = 10.0  # seconds over which the recent light is averaged
 
@@ -90,6 +91,28 @@ class Measures:
     def is_only_overlays(self, least_detail: float) -> bool:
         """Whether it is dim and flat but for a lamp or a caption."""
         return self.light < _DIM and self.spread < min(least_detail, float(np.abs(self.band).max()) / 25)
+
+
+class Cover:
+    """Holds `covered` while something passes behind a veil, and lends a plain view some faint detail."""
+
+    def __init__(self) -> None:
+        self._since: float | None = None
+        self._last = self._level = 0.0  # of the last picture that was faulty by itself
+
+    def verdict(self, fault: str | None, now: Measures, clock: float) -> str | None:
+        """`fault` is that of this picture alone. The hold grows with the fault, so a flicker has none."""
+        if fault:
+            if fault == "covered" and self._since is None:
+                self._since = clock
+            self._last, self._level = clock, now.level
+            return fault
+        alike = now.spread < _CRISP and abs(now.level - self._level) < _FAINT
+        hold = 0 if self._since is None else min(3 * (self._last - self._since), _PASSING)
+        if alike and 0 < clock - self._last <= hold:
+            return "covered"
+        self._since = None
+        return None
 
 
 @dataclass
