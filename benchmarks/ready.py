@@ -12,12 +12,12 @@ import numpy as np
 import onnx
 
 import vedette
-from vedette.core.decode import SCORING_CONFIDENCE
 from vedette.core.run import READY_FOLDER, Run
 from vedette.data.read import read_dataset
 from vedette.exporting import graph
 from vedette.metrics.detection import evaluate
 from vedette.nets.store import read_tensors, write_tensors
+from vedette.runtime.decoders import SCORING_CONFIDENCE
 from vedette.watching.rules import distinct
 
 # The sun mostly stands east or west, and mosaics differ in contrast.

@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 
 from vedette.core import boxes
+from vedette.core.letterbox import fitted
 from vedette.media.draw import draw_tag
 from vedette.media.images import write_image
 from vedette.media.planes import Planes
+from vedette.media.video import Reduction
 from vedette.media.video_writer import write_video
 
 CLASSES = ("ship", "sailboat", "buoy")
@@ -110,3 +112,8 @@ def staged(time, **places):
                 )
             )
     return _paint(np.roll(_scene(np.random.default_rng(3))[0], round(30 * time), axis=1), objects)
+
+
+def fitting(frame):
+    """For `read_video`: only pictures that fit `frame` are wanted, if it is given."""
+    return frame and Reduction(frame, lambda picture: picture.reduced(fitted(picture.size, frame)))

@@ -50,7 +50,8 @@ class _Exact:
 
 
 def exact(task):
-    shape = {"strides": (1,)} if task == "segment" else {"strides": (8,), "anchors": ((64, 64),) * 3}
+    shape = {"strides": (8,), "decoder": "anchored", "anchors": ((64, 64),) * 3}
+    shape = {"strides": (1,), "decoder": "mask"} if task == "segment" else shape
     card = Card(
         "exact",
         {},

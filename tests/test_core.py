@@ -7,12 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vedette import VedetteError
-from vedette.core import boxes, decode, files
+from vedette.core import boxes, files
 from vedette.core.card import Card
 from vedette.core.coding import Binned
-from vedette.core.letterbox import PAD, fitted, letterbox, to_picture
+from vedette.core.detections import Detections
+from vedette.core.letterbox import PAD, fitted, letterbox
 from vedette.core.run import Run
 from vedette.core.threads import overlap
+from vedette.runtime.decoders import decode
+from vedette.runtime.decoders.nms import nms_with_voting
+from vedette.runtime.preprocess import Placement, place
 from vedette.watching.shapes import Shapes
 from vedette.workflows.ledger import Ledger
 
@@ -37,7 +41,7 @@ def test_a_box_survives_the_letterbox_and_back(width, height, frame):
     assert (boxed[h:] == PAD).all() and (boxed[:, w:] == PAD).all()
     seen = np.array([w - boxed[h - 1, :w, 0].sum() / 255, h - boxed[:h, w - 1, 0].sum() / 255, w, h])
     expected = [width // 2, height // 4, width, height]
-    assert to_picture(seen, (width, height), frame) == pytest.approx(
+    assert Placement((width, height), (w, h), frame).to_picture(seen) == pytest.approx(
         expected, abs=0.6 * max(1, width / w, height / h)
     )
 
@@ -55,29 +59,29 @@ def test_one_confident_cell_gives_its_box_in_picture_pixels():
     cell = 3 * 8 + 4  # row 3, column 4 of the stride-8 grid: centre (36, 28)
     output[cell, [5, 16 + 6, 32 + 7, 48 + 8]] = 30
     output[cell, -1] = 0
-    found = decode.detections(output, CARD, (128, 128), 0.25)
+    found = decode(output, CARD, place((128, 128), CARD), 0.25)
     left, top, right, bottom = 8 * np.sinh(-0.5 + 0.28 * np.array([5, 6, 7, 8]))
     assert (found.labels, found.scores.tolist()) == (["b"], [0.5])
     assert found.xyxy[0] == pytest.approx(
         2 * np.array([36 - left, 28 - top, 36 + right, 28 + bottom]), abs=1e-3
     )
-    assert decode.detections(output, CARD, (128, 128), 0.6).to_json() == []
+    assert decode(output, CARD, place((128, 128), CARD), 0.6).to_json() == []
 
 
 def test_the_suppressed_vote_within_their_class():
     xyxy = np.array([[0, 0, 10, 10], [0, 0, 12, 10], [0, 0, 11, 10], [0, 0, 9, 9]], np.float32)
     scores = np.array([0.8, 0.4, 0.7, 0.1], np.float32)
-    winners, merged = decode.merge(xyxy, scores, np.array([0, 0, 1, 0]), 0.6, 0.05)
-    assert winners.tolist() == [0, 2]
-    assert merged == pytest.approx(np.array([[0, 0, 10.4, 10], [0, 0, 11, 10]]))
+    merged = nms_with_voting(Detections(xyxy, scores, np.array([0, 0, 1, 0]), CARD.classes), 0.6, 0.05, 300)
+    assert merged.scores == pytest.approx([0.8, 0.7])
+    assert merged.xyxy == pytest.approx(np.array([[0, 0, 10.4, 10], [0, 0, 11, 10]]))
 
 
 @seeded
 @given(st.integers(0, 10**6), st.floats(0.05, 0.9))
 def test_raising_the_threshold_only_drops_detections(seed, confidence):
     output = np.random.default_rng(seed).normal(-1, 2, (84, Binned.lead + 2)).astype(np.float32)
-    everything = decode.detections(output, CARD, (64, 50), 0.001)
-    confident = decode.detections(output, CARD, (64, 50), confidence)
+    everything = decode(output, CARD, place((64, 50), CARD), 0.001)
+    confident = decode(output, CARD, place((64, 50), CARD), confidence)
     assert confident.xyxy == pytest.approx(everything[everything.scores > confidence].xyxy, abs=1e-3)
     same_class = np.triu(everything.class_ids[:, None] == everything.class_ids, 1)
     assert (boxes.iou(everything.xyxy[:, None], everything.xyxy)[same_class] < CARD.nms_iou + 1e-4).all()

@@ -49,7 +49,9 @@ def loud_model(file, zero):
     second = np.random.default_rng(0).integers(100, 128, (16, 16, 1, 1)).astype(np.int8)
     model.graph.initializer.extend([from_array(first, "first"), from_array(second, "second")])
     classes = tuple("abcdefghijklmnop")
-    card = Card("loud", {}, classes, (128, 96), (1,), "segment", precision="int8", export={"cores": 1})
+    card = Card(
+        "loud", {}, classes, (128, 96), (1,), "segment", "mask", precision="int8", export={"cores": 1}
+    )
     onnx.helper.set_model_props(model, {KEY: card.dumps()})
     onnx.save(model, file)
     inputs = (PICTURE.sum(axis=2) * first[0, 0, 0, 0]).round()

@@ -5,14 +5,15 @@ import cv2
 import numpy as np
 import pytest
 from av.packet import PacketSideData, packet_sidedata_type_from_literal
+from harbour import fitting
 from PIL import Image
 from sets import texture
 
 from vedette import VedetteError
 from vedette.core.letterbox import fitted, resize
 from vedette.media.draw import draw_boxes
-from vedette.media.frames import Decoded, Shrunk
 from vedette.media.images import read_image, read_reduced
+from vedette.media.picture import Picture
 from vedette.media.planes import Planes
 from vedette.media.video import read_video
 from vedette.media.video_writer import write_video
@@ -78,7 +79,7 @@ def test_a_frame_reaches_the_network_as_its_picture_would(pixel_format, rotation
 def test_the_fast_colour_conversion_is_ffmpegs(pixel_format, colorspace, color_range):
     raw = av.VideoFrame.from_image(texture(0)).reformat(format=pixel_format)
     raw.colorspace, raw.color_range = colorspace, color_range
-    frame = Decoded(raw)
+    frame = Picture(raw)
     assert np.abs(frame.fit(frame.size).astype(int) - frame.rgb()).max() <= 2
 
 
@@ -116,8 +117,8 @@ def test_decoding_in_stretches_gives_the_same_frames(name, coding, frame, in_str
             moved = np.roll(np.asarray(texture(0, (160, 96))), index, axis=1)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(moved)))
         container.mux(stream.encode())
-    plain, fast = list(read_video(path)), list(read_video(path, frame, threads=2))
-    assert any(isinstance(one.picture, Shrunk) for one in fast) == in_stretches
+    plain, fast = list(read_video(path)), list(read_video(path, fitting(frame), threads=2))
+    assert any(one.picture.raw is None for one in fast) == in_stretches
     assert [one.time for one in fast] == pytest.approx([index / 25 for index in range(70)])
     for a, b in zip(plain, fast, strict=True):
         assert a.picture.size == b.picture.size and np.array_equal(a.picture.fit(frame), b.picture.fit(frame))
@@ -131,7 +132,7 @@ def test_a_cut_off_video_gives_its_frames_and_then_says_so(fit_only, tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     frames = []
     with pytest.raises(VedetteError, match=r"cut\.mp4 is damaged"):
-        frames.extend(read_video(path, fit_only))
+        frames.extend(read_video(path, fitting(fit_only)))
     assert 5 <= len(frames) < 20
 
 
@@ -193,7 +194,12 @@ def damaged(path, *how):
 )
 def test_damage_lasts_until_the_picture_is_whole_again(name, fault, expected, tmp_path):
     path = recorded(tmp_path / name, **fault)
-    assert damaged(path, None, 1) == damaged(path, None, 3) == damaged(path, (96, 96), 2) == list(expected)
+    assert (
+        damaged(path, None, 1)
+        == damaged(path, None, 3)
+        == damaged(path, fitting((96, 96)), 2)
+        == list(expected)
+    )
 
 
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
@@ -218,6 +224,6 @@ def test_joined_clips_with_a_header_each_are_read_whole(tmp_path):
                     packet.pts = packet.dts = packet.pts + index * source.streams[0].duration
                     packet.stream = stream
                     out.mux(packet)
-    frames = [frame.picture for frame in read_video(path, (96, 96), threads=2)]
+    frames = [frame.picture for frame in read_video(path, fitting((96, 96)), threads=2)]
     assert [one.size for one in frames] == [(160, 96)] * 60 + [(192, 128)] * 60
     assert not any(one.damaged for one in frames)

@@ -10,6 +10,7 @@ import av
 import numpy as np
 import pytest
 import sets
+from harbour import fitting
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sets import BOXES, FORMATS, SPLITS, boxes_of, put, splits_of
@@ -160,7 +161,7 @@ def test_a_phone_video_with_sound_first_odd_sides_a_turn_and_uneven_times(suffix
             frame.pts, frame.time_base = time + 300, Fraction(1, 1000)
             container.mux(video.encode(frame))
         container.mux(video.encode())
-    frames = list(read_video(path, fit_only))
+    frames = list(read_video(path, fitting(fit_only)))
     assert [1000 * frame.time for frame in frames] == pytest.approx(times, abs=1)
     assert all(frame.picture.size == (97, 161) for frame in frames)
     assert np.abs(frames[-1].picture.fit((97, 161)) - np.rot90(picture, -1).astype(int)).mean() < 4

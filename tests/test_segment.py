@@ -13,18 +13,19 @@ from PIL import Image
 
 import vedette
 from vedette import VedetteError
-from vedette.core import decode
 from vedette.core.card import Card
 from vedette.data.read import read_dataset
 from vedette.metrics.pixels import evaluate_pixels, tally
+from vedette.runtime.decoders import decode
+from vedette.runtime.preprocess import place
 
-CARD = Card("unet", {}, ("a", "b"), (64, 64), (1,), "segment")
+CARD = Card("unet", {}, ("a", "b"), (64, 64), (1,), "segment", "mask")
 
 
 def test_a_mask_comes_back_at_the_pictures_size_without_the_padding():
     output = np.full((2, 64, 64), -4, np.float32)
     output[0, 8:16, 10:30], output[1, 20:32, 40:], output[0, 32:] = 4, 4, 9
-    found = decode.decode(output, CARD, (128, 64), 0.5)
+    found = decode(output, CARD, place((128, 64), CARD), 0.5)
     expected = np.zeros((64, 128), np.uint8)
     expected[16:32, 20:60], expected[40:, 80:] = 1, 2
     assert np.array_equal(found.mask, expected) and found.pixels == {"a": 640, "b": 1152}
@@ -33,7 +34,7 @@ def test_a_mask_comes_back_at_the_pictures_size_without_the_padding():
         ("a", [20, 16, 60, 32]),
         ("b", [80, 40, 128, 64]),
     ]
-    assert not decode.decode(output, CARD, (128, 64), 0.99).mask.any()
+    assert not decode(output, CARD, place((128, 64), CARD), 0.99).mask.any()
 
 
 @pytest.mark.parametrize("confidence", [0.5, 0.333, 0.004, None])
@@ -41,7 +42,9 @@ def test_pixel_scores_are_those_of_the_masks(confidence):
     random = np.random.default_rng(0)
     truths = random.choice(np.array([0, 0, 1, 2, 255], np.uint8), (3, 64, 64))
     outputs = random.normal(-1, 2, (3, 2, 64, 64)) + 2 * (truths[:, None] == np.array([1, 2])[:, None, None])
-    found = [decode.decode(one.astype(np.float32), CARD, (64, 64), confidence or 0.5) for one in outputs]
+    found = [
+        decode(one.astype(np.float32), CARD, place((64, 64), CARD), confidence or 0.5) for one in outputs
+    ]
     result = evaluate_pixels(
         [None] * 3, map(tally, found, truths, strict=True), found.__getitem__, CARD.classes, confidence
     )

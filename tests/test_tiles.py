@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 import vedette
 from vedette.core.boxes import centres, diameters, iou
-from vedette.core.decode import decode
 from vedette.media.images import write_image
 from vedette.metrics.craters import CraterScores
 from vedette.runtime.circles import craters
+from vedette.runtime.decoders import decode
+from vedette.runtime.preprocess import place
 
 
 def circles_of(found):
@@ -77,7 +78,9 @@ def test_touching_craters_are_split_and_their_rims_fitted():
     ]  # the last is half outside
     image = np.maximum.reduce([moon.discs((128, 128), [circle]) for circle in circles])
     model = moon.exact("segment")
-    found = craters(decode(model.engine.run(image[..., None]), model.card, (128, 128), 0.5))
+    found = craters(
+        decode(model.engine.run(image[..., None]), model.card, place((128, 128), model.card), 0.5)
+    )
     assert_same(circles_of(found), circles, slack=0.02)
 
 

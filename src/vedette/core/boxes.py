@@ -54,6 +54,12 @@ def from_xywh(xywh: np.ndarray) -> np.ndarray:
     return np.concatenate([xywh[..., :2], xywh[..., :2] + xywh[..., 2:]], axis=-1)
 
 
+def from_cxcywh(cxcywh: np.ndarray) -> np.ndarray:
+    """From centre and size."""
+    middles, halves = cxcywh[..., :2], cxcywh[..., 2:] / 2
+    return np.concatenate([middles - halves, middles + halves], axis=-1)
+
+
 def moved(xyxy: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Boxes under a (2, 3) affine map. Corners are mostly air, so a turned box bounds its inner ellipse."""
     middles = centres(xyxy) @ matrix[:, :2].T + matrix[:, 2]

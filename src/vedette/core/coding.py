@@ -103,7 +103,7 @@ Coding = Binned | Anchored
 
 
 def coding_of(card: Card) -> Coding:
-    return Anchored(card.strides, card.anchors) if card.anchors else Binned(card.strides)
+    return Anchored(card.strides, card.anchors) if card.decoder == "anchored" else Binned(card.strides)
 
 
 def shapes_of(card: Card) -> list[list[int]]:
@@ -112,7 +112,7 @@ def shapes_of(card: Card) -> list[list[int]]:
     rows = coding.per_cell * sum((width // stride) * (height // stride) for stride in card.strides)
     output = (
         [len(card.classes), height, width]
-        if card.task == "segment"
+        if card.decoder == "mask"
         else [rows, coding.lead + len(card.classes)]
     )
     return [[1, height, width, 3], [1, *output]]

@@ -29,6 +29,10 @@ class Detections:
     def labels(self) -> list[str]:
         return [self.classes[index] for index in self.class_ids]
 
+    def regions(self) -> Detections:
+        """Itself. A `Segmentation` gives the boxes round its regions, so callers need not tell them apart."""
+        return self
+
     def to_json(self) -> list[dict[str, Any]]:
         scores = self.scores.astype(float).round(5).tolist()
         corners = self.xyxy.astype(float).round(2).tolist()

@@ -17,9 +17,9 @@ def size_of(image: np.ndarray) -> Size:
     return image.shape[1], image.shape[0]
 
 
-def resize(image: np.ndarray, size: Size) -> np.ndarray:
-    """Resizes without aliasing: exact halvings, which OpenCV does fast, then one linear step."""
-    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+def resize(image: np.ndarray, size: Size, antialias: bool = True) -> np.ndarray:
+    """One linear step. With `antialias`, exact halvings come first, which OpenCV does fast."""
+    while antialias and image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
         half = (image.shape[1] // 2, image.shape[0] // 2)
         image = cv2.resize(image, half, interpolation=cv2.INTER_LINEAR)
     return image if size_of(image) == size else cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
@@ -30,14 +30,8 @@ def letterbox(image: np.ndarray, frame: Size) -> np.ndarray:
     return pad(resize(image, fitted(size_of(image), frame)), frame)
 
 
-def pad(image: np.ndarray, frame: Size) -> np.ndarray:
-    width, height = size_of(image)
-    return cv2.copyMakeBorder(
-        image, 0, frame[1] - height, 0, frame[0] - width, cv2.BORDER_CONSTANT, value=(PAD, PAD, PAD)
-    )
-
-
-def to_picture(xyxy: np.ndarray, picture: Size, frame: Size) -> np.ndarray:
-    """Takes boxes from the letterboxed input back to the picture's own pixels."""
-    width, height = fitted(picture, frame)
-    return xyxy * np.array([picture[0] / width, picture[1] / height] * 2, np.float32)
+def pad(image: np.ndarray, frame: Size, corner: tuple[int, int] = (0, 0)) -> np.ndarray:
+    """`image` on a grey canvas of the size `frame`, with its top left at `corner`."""
+    (width, height), (left, top) = size_of(image), corner
+    borders = top, frame[1] - height - top, left, frame[0] - width - left
+    return cv2.copyMakeBorder(image, *borders, cv2.BORDER_CONSTANT, value=(PAD, PAD, PAD))

@@ -10,7 +10,7 @@ import zlib
 from pathlib import Path
 from typing import BinaryIO
 
-from vedette.core.card import KEY
+from vedette.core.card import KEY, ONNX_MARK
 
 _CHUNK = 1 << 20
 _LARGEST_HEADER = 16 << 20  # bytes in which a model's card is looked for
@@ -95,7 +95,7 @@ def is_marked(path: Path) -> bool:
                 return f'"{KEY}":'.encode() in file.read(min(length, _LARGEST_HEADER))
             case ".onnx":  # the key of a metadata entry, which follows the graph
                 file.seek(max(0, file.seek(0, os.SEEK_END) - _LARGEST_HEADER))
-                return b"\n%c%b\x12" % (len(KEY), KEY.encode()) in file.read()
+                return ONNX_MARK in file.read()
             case ".json":
                 try:
                     return type(json.load(file)["format"]) is int

@@ -89,3 +89,6 @@ class Segmentation:
         table = table[np.argsort(-table[:, 6], kind="stable")[:MAX_DETECTIONS]]
         table = table[np.argsort(-table[:, 4], kind="stable")].astype(np.float32)
         return Detections(table[:, :4], table[:, 4], table[:, 5].astype(int), self.classes)
+
+
+type Prediction = Detections | Segmentation

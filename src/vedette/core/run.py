@@ -68,6 +68,14 @@ class Run:
         require_replaceable(self.report, PAGE)
 
 
+def refuse_pickles(path: Path) -> None:
+    if path.suffix.lower() in (".pt", ".pth", ".ckpt", ".pkl"):
+        raise VedetteError(
+            f"{path} is a PyTorch checkpoint. Opening one can run any code, so Vedette never does. Export it "
+            f"to ONNX with the tool that made it, as with `yolo export model={path.name} format=onnx`."
+        )
+
+
 def locate(model: PathLike) -> Path:
     """The path as given, or a ready-trained model's folder if that is its name and no model lies there."""
     run = Run(Path(model))
@@ -81,6 +89,7 @@ def find_weights(model: PathLike) -> Path:
     path = Run(place).weights if (place := locate(model)).is_dir() else place
     if not exists(path):
         raise VedetteError(f"{path} does not exist. Give a folder that `vedette train` wrote.")
+    refuse_pickles(path)
     if path.suffix != ".safetensors":
         raise VedetteError(
             f"{path} holds no trainable weights. Give its run folder or its model.safetensors."

@@ -12,14 +12,13 @@ import onnx
 
 from vedette.core.boxes import centres
 from vedette.core.card import Card
-from vedette.core.inputs import tile_input, whole_input
 from vedette.core.letterbox import fitted
 from vedette.core.run import Run
 from vedette.core.tasks import main_score
 from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample, spread
 from vedette.exporting import graph
-from vedette.media.images import as_rgb, as_values, read_pixels, read_preview
+from vedette.media.picture import Picture
 from vedette.metrics.craters import CraterScores
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.scorer import Scorer
@@ -28,6 +27,7 @@ from vedette.nets.variants import cost
 from vedette.runtime.circles import craters
 from vedette.runtime.engines import Engine, open_engine
 from vedette.runtime.model import Model
+from vedette.runtime.preprocess import preprocess, preprocess_tile
 from vedette.runtime.timing import race
 
 ALLOWED_LOSS = 0.01  # of mAP50-95, or of a segmenter's F1
@@ -61,16 +61,17 @@ def fastest_as_good(rows: Mapping[str, Mapping[str, Any]], score: str, allowed: 
 
 
 def network_input(sample: Sample, card: Card) -> np.ndarray:
+    picture = Picture(sample.source)
     if not card.tiled:
-        return whole_input(read_preview(sample.source, card.size), card)
+        return preprocess(picture, card)[0]
     middle = centres(sample.xyxy[0]) if len(sample.xyxy) else np.zeros(2)
     left, top = (
         np.minimum(middle - np.divide(card.tile, 2), np.subtract(sample.size, card.tile))
         .clip(min=0)
         .astype(int)
     )
-    pixels = (as_values if card.normalises else as_rgb)(read_pixels(sample.source))
-    return tile_input(pixels[top:, left:][: card.tile[1], : card.tile[0]], card)
+    pixels = picture.values() if card.normalises else picture.rgb()
+    return preprocess_tile(pixels[top:, left:][: card.tile[1], : card.tile[0]], card)
 
 
 def _reliable_from(evaluation: Evaluation, card: Card) -> int | None:

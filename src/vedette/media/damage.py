@@ -7,8 +7,8 @@ import av
 from av.codec.context import Flags
 from av.video.frame import PictureType
 
-from vedette.media.frames import Decoded
 from vedette.media.h264 import FrameNumbers
+from vedette.media.picture import Picture
 
 _EVEN = 0.2  # of a frame interval, within which timestamps count as evenly spaced
 
@@ -44,7 +44,7 @@ class Decoder:
         self._refresh = 0  # the packet at which the latest gradual refresh began
         self.error: str | None = None  # the decoder's last complaint
 
-    def decode(self, packet: av.Packet | None) -> list[Decoded]:
+    def decode(self, packet: av.Packet | None) -> list[Picture]:
         """Takes each packet in order, and None at the end."""
         if packet is not None:
             self._sent += 1
@@ -52,7 +52,7 @@ class Decoder:
             if self._numbers and self._numbers.loss_before(packet, self._skipped(packet)):
                 self._faults.append(self._sent)
         try:
-            return [Decoded(raw, self._is_damaged(raw)) for raw in self._context.decode(packet)]
+            return [Picture(raw, self._is_damaged(raw)) for raw in self._context.decode(packet)]
         except av.FFmpegError as error:
             self.error = error.strerror
             self._faults.append(self._sent)

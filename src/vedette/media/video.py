@@ -1,7 +1,7 @@
 """Video files to frames."""
 
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from fractions import Fraction
@@ -16,15 +16,23 @@ from vedette.core.letterbox import Size
 from vedette.core.threads import cores, overlap
 from vedette.media import h264
 from vedette.media.damage import Decoder
-from vedette.media.frames import Decoded, Shrunk
+from vedette.media.picture import Picture
 
 _STRETCH_BYTES = 48_000_000  # of shrunken pictures that one decoder may hold
 _FEWEST_PACKETS = 16  # in a stretch, so that starting one is a small part of its cost
 
 
 @dataclass(frozen=True)
+class Reduction:
+    """A caller's promise that it wants only small copies of the pictures, which makes decoding cheaper."""
+
+    frame: Size  # what they fit in
+    reduce: Callable[[Picture], Picture]
+
+
+@dataclass(frozen=True)
 class Frame:
-    picture: Decoded | Shrunk
+    picture: Picture
     index: int
     time: float  # seconds from the first frame
     rate: Fraction  # the video's frames per second
@@ -32,8 +40,8 @@ class Frame:
 
 
 class _Reader:
-    def __init__(self, path: Path, fit_only: Size | None, files: ExitStack) -> None:
-        self._path, self._fit_only, self._files = path, fit_only, files
+    def __init__(self, path: Path, reduction: Reduction | None, files: ExitStack) -> None:
+        self._path, self._reduction, self._files = path, reduction, files
         self.damage: str | None = None
 
     def open(self, threads: int) -> av.VideoStream:
@@ -52,7 +60,7 @@ class _Reader:
         ):
             raise VedetteError(f"{self._path} holds no video.")
         stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
-        if self._fit_only and h264.deblocking_is_wasted(stream, self._fit_only):
+        if self._reduction and h264.deblocking_is_wasted(stream, self._reduction.frame):
             stream.codec_context.options = {"skip_loop_filter": "all"}
         return stream
 
@@ -66,27 +74,28 @@ class _Reader:
         except av.FFmpegError as error:
             self.damage = error.strerror
 
-    def decode(self, stream: av.VideoStream, packets: Iterable[av.Packet]) -> Generator[Decoded]:
+    def decode(self, stream: av.VideoStream, packets: Iterable[av.Packet]) -> Generator[Picture]:
         """Decodes to the last picture, and leaves the decoder ready to start again."""
         decoder = Decoder(stream.codec_context)
         for packet in chain(packets, [None]):
             pictures = decoder.decode(packet)
             self.damage = decoder.error or self.damage
             for picture in pictures:
+                assert picture.raw
                 picture.raw.time_base = stream.time_base  # the last pictures come with no packet to tell it
                 yield picture
         decoder.reset()
 
     def decode_stretches(
-        self, stream: av.VideoStream, frame: Size, workers: int
-    ) -> Generator[Decoded | Shrunk]:
+        self, stream: av.VideoStream, reduction: Reduction, workers: int
+    ) -> Generator[Picture]:
         """A decoder per core, each on its own stretch of the file.
 
         FFmpeg's threads share each picture between cores, which costs a quarter more. From the first stretch
         that is too long to hold, they take over all the same.
         """
         restarts, packets = h264.Restarts(stream), self.packets(stream)
-        longest = _STRETCH_BYTES // (3 * math.prod(frame))
+        longest = _STRETCH_BYTES // (3 * math.prod(reduction.frame))
         idle: SimpleQueue[av.VideoStream] = SimpleQueue()
         held: list[av.Packet] = []
 
@@ -99,13 +108,13 @@ class _Reader:
                 if len(held) > longest:
                     return
 
-        def shrink(stretch: list[av.Packet]) -> list[Shrunk]:
+        def shrink(stretch: list[av.Packet]) -> list[Picture]:
             try:
                 decoder = idle.get_nowait()
             except Empty:
                 decoder = self.open(threads=1)
             pictures = self.decode(decoder, stretch)
-            shrunk = [Shrunk(one.fit(frame), one.size, one.stamp, one.damaged) for one in pictures]
+            shrunk = list(map(reduction.reduce, pictures))
             idle.put(decoder)
             return shrunk
 
@@ -114,20 +123,17 @@ class _Reader:
         yield from self.decode(stream, chain(held, packets))
 
 
-def read_video(path: Path, fit_only: Size | None = None, threads: int | None = None) -> Iterator[Frame]:
-    """Every frame of a file. Damage is skipped, and raised as an error after the last good frame.
-
-    `fit_only` promises that pictures are wanted only at the size that fits it, which makes decoding cheaper.
-    """
+def read_video(path: Path, reduction: Reduction | None = None, threads: int | None = None) -> Iterator[Frame]:
+    """Every frame of a file. Damage is skipped, and raised as an error after the last good frame."""
     threads = threads or min(cores(), 4)
     with ExitStack() as files:
-        reader = _Reader(path, fit_only, files)
+        reader = _Reader(path, reduction, files)
         stream = reader.open(threads)
         stated = stream.guessed_rate or stream.average_rate
         rate = Fraction(stated.numerator, stated.denominator) if stated else Fraction(25)
         pictures = (
-            reader.decode_stretches(stream, fit_only, threads)
-            if fit_only and threads > 1
+            reader.decode_stretches(stream, reduction, threads)
+            if reduction and threads > 1
             else reader.decode(stream, reader.packets(stream))
         )
         index, start = 0, None

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from vedette.core.boxes import area
-from vedette.core.decode import SCORING_CONFIDENCE
 from vedette.core.detections import MAX_DETECTIONS, Detections
 from vedette.core.masks import Segmentation
 from vedette.core.progress import progress
@@ -15,11 +14,13 @@ from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Dataset, Sample, spread
 from vedette.data.views import CONDITIONS, Alteration
 from vedette.media.images import read_image
+from vedette.media.picture import Picture
 from vedette.metrics.detection import evaluate
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.pixels import evaluate_pixels, tally
+from vedette.runtime.decoders import SCORING_CONFIDENCE
 from vedette.runtime.model import Model
-from vedette.runtime.sources import Kept, Still
+from vedette.runtime.preprocess import reduce
 
 
 class Scorer:
@@ -33,37 +34,50 @@ class Scorer:
     ) -> None:
         """With no `confidence`, it counts at the threshold with the best F1.
 
-        `keep` holds the pictures in memory, for scoring several models of one input size.
+        `keep` holds the pictures in memory, for scoring several models with the same preprocessing.
         """
         self.samples, self._classes = samples, classes
         self._confidence, self._alteration = confidence, alteration
-        self._kept = [Kept(sample.source) for sample in samples] if keep else None
+        self._kept = dict[int, Picture]() if keep else None
 
-    def _case(self, index: int, masked: bool) -> tuple[Still, Sample, Any]:
+    def _picture(self, index: int, model: Model) -> Picture:
+        picture = Picture(self.samples[index].source)
+        if self._kept is None or model.tiled:
+            return picture
+        if index not in self._kept:
+            self._kept[index] = reduce(picture, model.card)
+        return self._kept[index]
+
+    def _case(self, index: int, model: Model, masked: bool) -> tuple[Picture, Sample, Any]:
         """A picture, its boxes and, if `masked`, its mask."""
         sample = self.samples[index]
         mask = sample.mask.read() if masked and sample.mask else None
         if not self._alteration:
-            return self._kept[index] if self._kept else Still(sample.source), sample, mask
+            return self._picture(index, model), sample, mask
         view = self._alteration.view(
             sample, read_image(sample.source), mask, sample.size, np.random.default_rng(index)
         )
         labels = replace(
             sample, xyxy=view.xyxy, class_ids=view.class_ids, crowd=view.ignored, areas=area(view.xyxy)
         )
-        return Still(view.image), labels, view.mask
+        return Picture(view.image), labels, view.mask
 
     def __call__(self, model: Model, max_detections: int = 100) -> Evaluation:
-        """The model's classes are matched to the labels' by name."""
-        classes = tuple(dict.fromkeys(self._classes + model.card.classes))
-        ids = np.array([classes.index(name) for name in model.card.classes])
+        """The model's classes are matched to the labels' by name.
+
+        Another tool's model may know many more than the set labels, and those are left out.
+        """
+        classes = tuple(dict.fromkeys(self._classes + (() if model.card.foreign else model.card.classes)))
+        ids = np.array([classes.index(name) if name in classes else -1 for name in model.card.classes])
         if model.card.task == "segment":
             return self._masks(model, classes, np.append(0, ids + 1).astype(np.uint8))
 
         def detect(index: int) -> tuple[Sample, Detections]:
-            picture, labels, _ = self._case(index, masked=False)
+            picture, labels, _ = self._case(index, model, masked=False)
             one: Any = model.look(picture, SCORING_CONFIDENCE, most=max(max_detections, MAX_DETECTIONS))
-            return labels, Detections(one.xyxy, one.scores, ids[one.class_ids], classes)
+            return labels, Detections(one.xyxy, one.scores, ids[one.class_ids], classes)[
+                ids[one.class_ids] >= 0
+            ]
 
         samples, found = zip(*overlap(detect, range(len(self.samples)), cores()), strict=True)
         return evaluate(samples, found, classes, self._confidence, max_detections)
@@ -80,16 +94,16 @@ class Scorer:
         return rows
 
     def _masks(self, model: Model, classes: tuple[str, ...], values: np.ndarray) -> Evaluation:
-        def segment(picture: Still) -> Segmentation:
+        def segment(picture: Picture) -> Segmentation:
             found: Any = model.look(picture, 0.5 if self._confidence is None else self._confidence)
             return replace(found, values=values[found.values], classes=classes)
 
         def count(index: int) -> np.ndarray:
-            picture, _, truth = self._case(index, masked=True)
+            picture, _, truth = self._case(index, model, masked=True)
             return tally(segment(picture), truth)
 
         def again(index: int) -> Segmentation:
-            return segment(self._case(index, masked=False)[0])
+            return segment(self._case(index, model, masked=False)[0])
 
         tallies = overlap(count, range(len(self.samples)), cores())
         return evaluate_pixels(self.samples, tallies, again, classes, self._confidence)

@@ -11,7 +11,7 @@ Activation = Callable[..., nn.Module]
 
 
 class Network(nn.Module):
-    """(batch, h, w, 3) uint8 RGB to the raw output that `core.decode` reads.
+    """(batch, h, w, 3) uint8 RGB to the raw output that its card's decoder reads.
 
     Weights named `backbone.` may be pretrained. Those named `outputs.` are the last layers, whose channels
     come in groups that each end with one channel per class.

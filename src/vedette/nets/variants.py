@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch.utils.flop_counter import FlopCounterMode
 
-from vedette.core.card import Card
+from vedette.core.card import TASK_OF_DECODER, Card
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.letterbox import Size
 from vedette.nets.blocks import Network, blank
@@ -31,9 +31,13 @@ class Variant:
     layers: dict[str, Any]
     pretrained: Pretrained | None = None
     strides: tuple[int, ...] = (8, 16, 32)  # of its output
-    task: str = "detect"
+    decoder: str = "binned"
     anchors: tuple[tuple[float, float], ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)  # where its training defaults are not scout's
+
+    @property
+    def task(self) -> str:
+        return TASK_OF_DECODER[self.decoder]
 
 
 def _scout(blocks: list[list[int]], width: int, head_kernels: list[int]) -> Variant:
@@ -42,11 +46,12 @@ def _scout(blocks: list[list[int]], width: int, head_kernels: list[int]) -> Vari
 
 def _yolo(box_loss: str = "ciou", **layers: Any) -> Variant:
     start = MOBILENET_V3 if "attention" in layers else None
-    return Variant(Yolo, layers, start, anchors=_ANCHORS, settings={"box_loss": box_loss, "box_weight": 0.05})
+    settings = {"box_loss": box_loss, "box_weight": 0.05}
+    return Variant(Yolo, layers, start, decoder="anchored", anchors=_ANCHORS, settings=settings)
 
 
 def _unet(divisor: int, separable: bool = False) -> Variant:
-    return Variant(UNet, {"divisor": divisor, "separable": separable, "grey": True}, None, (1,), "segment")
+    return Variant(UNet, {"divisor": divisor, "separable": separable, "grey": True}, None, (1,), "mask")
 
 
 DEFAULTS = {"detect": "scout-n", "segment": "scout-seg"}
@@ -67,7 +72,7 @@ VARIANTS = {
         {"blocks": [[0, 1, 2, 5], [0, 1]], "widths": [32, 64, 64, 64]},
         MOBILENET_V4,
         (1,),
-        "segment",
+        "mask",
         settings={"contrast": 0.8, "scale": 0.5, "lr": 0.002, "backbone_lr_ratio": 0.5},
     ),
     "unet": _unet(1),
@@ -91,7 +96,16 @@ def variant(name: str) -> Variant:
 
 def new_card(name: str, classes: tuple[str, ...], size: Size) -> Card:
     chosen = variant(name)
-    return Card(name, chosen.layers, classes, size, chosen.strides, chosen.task, anchors=chosen.anchors)
+    return Card(
+        name,
+        chosen.layers,
+        classes,
+        size,
+        chosen.strides,
+        chosen.task,
+        chosen.decoder,
+        anchors=chosen.anchors,
+    )
 
 
 def build(card: Card, pretrained: bool = False) -> Network:

@@ -5,9 +5,8 @@ import numpy as np
 
 from vedette.core.boxes import unrivalled
 from vedette.core.coding import logit, sigmoid
-from vedette.core.decode import Found
 from vedette.core.detections import Detections
-from vedette.core.masks import regions
+from vedette.core.masks import Prediction, regions
 
 _SMALLEST = 1.5  # pixels of radius
 _APART = 0.8  # of a circle's radius: how far from its centre another's must lie
@@ -74,7 +73,7 @@ def _circles(inside: np.ndarray, corner: np.ndarray, picture: np.ndarray) -> np.
     return np.asarray(squares[unrivalled(squares, 0.5)])
 
 
-def craters(found: Found) -> Detections:
+def craters(found: Prediction) -> Detections:
     """A detector's boxes as they are, or a square round each circle in a segmenter's mask."""
     if isinstance(found, Detections):
         return found

@@ -13,8 +13,9 @@ from typing import Any
 
 from distributed import Client, KilledWorker
 
+from vedette.core.card import Card
 from vedette.core.errors import VedetteError
-from vedette.runtime.engines import Engine, open_engine
+from vedette.runtime.engines import Engine, is_self_contained, open_engine
 from vedette.runtime.model import Model
 
 _VERSION = metadata.version("vedette")
@@ -24,7 +25,7 @@ _opening = threading.Lock()
 
 
 def _on_worker[T](
-    content: bytes, name: str, engine: str, version: str, job: Callable[..., T], *arguments: Any
+    content: bytes, name: str, engine: str, card: Card, version: str, job: Callable[..., T], *arguments: Any
 ) -> T:
     if version != _VERSION:
         raise VedetteError(f"A worker has Vedette {_VERSION}, and this machine has {version}.")
@@ -33,7 +34,7 @@ def _on_worker[T](
             with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
                 (file := Path(scratch) / "model.onnx").write_bytes(content)
                 _opened.clear()
-                _opened[name] = open_engine(file, engine)
+                _opened[name] = open_engine(file, engine, card)
         model = Model(_opened[name])
     return job(model, *arguments)
 
@@ -43,13 +44,16 @@ class _Remote(Model):
         super().__init__(model.engine, model.tiled, model.file)
         assert model.file
         content = model.file.read_bytes()
-        self._client, self._name = client, f"vedette-{sha256(content).hexdigest()}-{model.engine.name}"
+        if not is_self_contained(content):
+            raise VedetteError(f"--cluster needs one file, but {model.file} keeps its weights in another.")
+        digest = sha256(content + model.card.dumps().encode()).hexdigest()
+        self._client, self._name = client, f"vedette-{digest}-{model.engine.name}"
         # A task and not scattered data, so that the scheduler can make it again when a worker dies.
         self._content = client.submit(bytes, content, key=self._name)
         self.workers = 2 * sum(client.nthreads().values())  # half of the jobs travel while the others run
 
     def delegate[T](self, job: Callable[..., T], *arguments: Any) -> T:
-        model = self._content, self._name, self.engine.name, _VERSION
+        model = self._content, self._name, self.engine.name, self.card, _VERSION
         try:
             result: T = self._client.submit(_on_worker, *model, job, *arguments, pure=False).result()
         except (KilledWorker, CancelledError) as error:

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from vedette.core.decode import Found, decode, objects
 from vedette.core.detections import MAX_DETECTIONS, Detections
 from vedette.core.errors import VedetteError
-from vedette.core.inputs import whole_input
-from vedette.core.letterbox import Size
-from vedette.core.masks import Segmentation
+from vedette.core.masks import Prediction, Segmentation
 from vedette.core.threads import cores, overlap
+from vedette.media.picture import Picture
 from vedette.runtime import tiles
+from vedette.runtime.decoders import decode
 from vedette.runtime.engines import Engine
-from vedette.runtime.sources import Item, Source, Still, expand, is_still, pictures
+from vedette.runtime.preprocess import preprocess, reduce
+from vedette.runtime.sources import Item, Source, expand, is_still, pictures
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +29,14 @@ class Result:
     source: str
     frame: int
     time: float  # seconds from the video's first frame
-    found: Found
+    found: Prediction
     rate: Fraction | None = None  # a video's frames per second
     frames: int = 1  # how many the source says it has; 0 if it does not say
-    picture: Any = None  # if it was kept: `picture.rgb()` gives its pixels
+    picture: Picture | None = None  # if it was kept
 
     @cached_property
     def detections(self) -> Detections:
-        return objects(self.found)
+        return self.found.regions()
 
     @property
     def mask(self) -> np.ndarray | None:
@@ -49,13 +49,12 @@ class Result:
         return {**place, "detections": self.detections.to_json(), **pixels}
 
 
-def _whole(model: Model, pixels: np.ndarray, size: Size, confidence: float, shared: bool, most: int) -> Found:
-    return decode(
-        model.engine.run(whole_input(pixels, model.card), shared), model.card, size, confidence, most
-    )
+def _whole(model: Model, picture: Picture, confidence: float, shared: bool, most: int) -> Prediction:
+    image, placement = preprocess(picture, model.card)
+    return decode(model.engine.run(image, shared), model.card, placement, confidence, most)
 
 
-def _by_tiles(model: Model, pixels: np.ndarray, confidence: float, shared: bool, most: int) -> Found:
+def _by_tiles(model: Model, pixels: np.ndarray, confidence: float, shared: bool, most: int) -> Prediction:
     return tiles.look(partial(model.engine.run, shared=shared), model.card, pixels, confidence, most)
 
 
@@ -83,26 +82,26 @@ class Model:
             raise VedetteError(f"The confidence threshold runs from 0 to 1, so {conf} will not do. Try 0.25.")
         return self.card.confidence if conf is None else conf
 
-    def look(self, picture: Any, confidence: float, shared: bool = True, most: int = MAX_DETECTIONS) -> Found:
-        """One picture, which has `size` and `fit`. `shared` keeps to one core, for parallel callers.
+    def look(
+        self, picture: Picture, confidence: float, shared: bool = True, most: int = MAX_DETECTIONS
+    ) -> Prediction:
+        """Runs the model on one picture. `shared` keeps to one core, for parallel callers.
 
         `most` bounds the boxes of the picture, or of each tile.
         """
         if self.tiled:
-            deep = self.card.normalises and isinstance(picture, Still)
-            return self.delegate(
-                _by_tiles, picture.values() if deep else picture.rgb(), confidence, shared, most
-            )
-        return self.delegate(_whole, picture.fit(self.card.size), picture.size, confidence, shared, most)
+            pixels = picture.values() if self.card.normalises else picture.rgb()
+            return self.delegate(_by_tiles, pixels, confidence, shared, most)
+        return self.delegate(_whole, reduce(picture, self.card), confidence, shared, most)
 
-    def predict(self, image: Source, conf: float | None = None, tile: bool | None = None) -> Found:
+    def predict(self, image: Source, conf: float | None = None, tile: bool | None = None) -> Prediction:
         """The objects in one image, or its segmentation. It is a file, an RGB or grey array, or Pillow's."""
         found = expand([image])
         if len(found) != 1 or not is_still(found[0]):
             raise VedetteError(
                 "`predict` takes one image. For videos, folders and lists, loop over `stream`."
             )
-        return self.tiling(tile).look(Still(found[0]), self.confidence(conf), shared=False)
+        return self.tiling(tile).look(Picture(found[0]), self.confidence(conf), shared=False)
 
     def stream(
         self, *sources: Source, conf: float | None = None, keep: bool = False, exact: bool = False
@@ -127,7 +126,7 @@ class Model:
             kept = picture if keep else None
             return Result(item.source, item.frame, item.time, seen, item.rate, item.frames, kept)
 
-        items = pictures(found, None if keep or exact or self.tiled else self.card.size, faults.append)
+        items = pictures(found, None if keep or exact or self.tiled else self.card, faults.append)
         yield from filter(None, overlap(work, items, self.workers, ahead=2))
         if faults:
             raise VedetteError("\n".join(map(str, faults)))

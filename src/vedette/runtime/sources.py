@@ -3,94 +3,27 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from vedette.core.card import Card
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike, exists, walk
-from vedette.core.letterbox import Size, fitted, resize, size_of
-from vedette.media.images import as_channels, as_rgb, as_values, is_image, read_pixels
+from vedette.media.images import as_channels, is_image
+from vedette.media.picture import Picture
+from vedette.runtime.preprocess import reduce
 
 Source = PathLike | np.ndarray | Image.Image
-VIDEO_SUFFIXES = {
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".mpg",
-    ".mpeg",
-    ".ts",
-    ".mts",
-    ".wmv",
-    ".flv",
-}
-
-
-class Still:
-    """An image, with the same face as a video's pictures."""
-
-    def __init__(self, source: Path | bytes | np.ndarray) -> None:
-        self._source = source
-        self._rgb: np.ndarray | None = None
-
-    def _pixels(self) -> np.ndarray:
-        # Decoded on first use, so that a worker thread does it.
-        if not isinstance(self._source, np.ndarray):
-            self._source = read_pixels(self._source)
-        return self._source
-
-    def rgb(self) -> np.ndarray:
-        if self._rgb is None:
-            self._rgb = as_rgb(self._pixels())
-        return self._rgb
-
-    def values(self) -> np.ndarray:
-        """Grey at its full depth, for a model that normalises."""
-        return as_values(self._pixels())
-
-    @property
-    def size(self) -> Size:
-        return size_of(self.rgb())
-
-    def fit(self, frame: Size) -> np.ndarray:
-        return resize(self.rgb(), fitted(self.size, frame))
-
-
-class Kept(Still):
-    """An image that several models of one input size will see: decoded once, and kept only at that size."""
-
-    def __init__(self, source: Path | bytes) -> None:
-        super().__init__(source)
-        self._small: np.ndarray | None = None
-        self._size = (0, 0)
-
-    @property
-    def size(self) -> Size:
-        """Known after the first `fit`."""
-        return self._size
-
-    def rgb(self) -> np.ndarray:
-        return Still(self._source).rgb()
-
-    def values(self) -> np.ndarray:
-        return Still(self._source).values()
-
-    def fit(self, frame: Size) -> np.ndarray:
-        if self._small is None:
-            whole = Still(self._source)
-            self._small, self._size = whole.fit(frame), whole.size
-        return self._small
+VIDEO_SUFFIXES = {f".{name}" for name in "mp4 m4v mov mkv webm avi mpg mpeg ts mts wmv flv".split()}  # noqa: SIM905
 
 
 @dataclass(frozen=True)
 class Item:
     source: str
-    picture: Any  # has `size` and `fit(frame)`, and `rgb()` unless only a fitted copy was asked for
+    picture: Picture
     frame: int = 0
     time: float = 0.0
     rate: Fraction | None = None
@@ -128,21 +61,25 @@ def is_still(source: Path | np.ndarray) -> bool:
 
 def pictures(
     sources: list[Path | np.ndarray],
-    fit_only: Size | None,
+    card: Card | None,
     fault: Callable[[VedetteError], None],
     threads: int | None = None,
 ) -> Iterator[Item]:
-    """Every picture of every source. `fault` hears of bad videos; the rest is as for `read_video`."""
+    """Every picture of every source. `fault` hears of bad videos.
+
+    With a `card`, a video's pictures may hold only the pixels that its network takes.
+    """
     for number, source in enumerate(sources):
         if isinstance(source, np.ndarray):
-            yield Item(f"array-{number}", Still(source))
+            yield Item(f"array-{number}", Picture(source))
         elif is_image(source):
-            yield Item(str(source), Still(source))
+            yield Item(str(source), Picture(source))
         else:
-            from vedette.media.video import read_video  # FFmpeg takes a while to load
+            from vedette.media.video import Reduction, read_video  # FFmpeg takes a while to load
 
+            reduction = card and Reduction(card.size, partial(reduce, card=card))
             try:
-                for frame in read_video(source, fit_only, threads):
+                for frame in read_video(source, reduction, threads):
                     yield Item(str(source), frame.picture, frame.index, frame.time, frame.rate, frame.count)
             except VedetteError as error:
                 fault(error)

@@ -13,11 +13,11 @@ import numpy as np
 from vedette.core import boxes
 from vedette.core.card import Card
 from vedette.core.coding import logit
-from vedette.core.decode import Found, detections
 from vedette.core.detections import MAX_DETECTIONS, Detections
-from vedette.core.inputs import tile_input
 from vedette.core.letterbox import Size, resize, size_of
-from vedette.core.masks import Segmentation, regions
+from vedette.core.masks import Prediction, Segmentation, regions
+from vedette.runtime.decoders import decode
+from vedette.runtime.preprocess import place, preprocess_tile
 
 Run = Callable[[np.ndarray], np.ndarray]  # from a picture of the network's size to its output
 _CUT = 3  # pixels from a tile's inner edge within which a box is taken to be cut by it
@@ -106,7 +106,7 @@ def join(parts: Sequence[Detections]) -> Detections:
 
 def _outputs(run: Run, card: Card, image: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for window in Tiling(card.tile).windows(size_of(image)):
-        yield window, run(tile_input(image[window[1] : window[3], window[0] : window[2]], card))
+        yield window, run(preprocess_tile(image[window[1] : window[3], window[0] : window[2]], card))
 
 
 def detect(
@@ -115,7 +115,7 @@ def detect(
     """The objects at one level."""
     parts, tiling, picture = [], Tiling(card.tile), size_of(image)
     for window, output in _outputs(run, card, image):
-        found = detections(output, card, card.tile, confidence, most)
+        found = decode(output, card, place(card.tile, card), confidence, most).regions()
         found = replace(
             found, xyxy=boxes.clip(found.xyxy + np.tile(window[:2], 2).astype(np.float32), *window[2:])
         )
@@ -163,7 +163,9 @@ def _add_large(fine: Segmentation, coarse: Segmentation, tile: Size) -> None:
             np.maximum(own, kept, out=own, where=kept > logit(coarse.confidence))
 
 
-def look(run: Run, card: Card, image: np.ndarray, confidence: float, most: int = MAX_DETECTIONS) -> Found:
+def look(
+    run: Run, card: Card, image: np.ndarray, confidence: float, most: int = MAX_DETECTIONS
+) -> Prediction:
     """A whole picture, at every level."""
     tiling, size, levels = Tiling(card.tile), size_of(image), [image]
     count = tiling.levels(size, further=0) if card.task == "segment" else tiling.levels(size)

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from vedette.core.decode import objects
 from vedette.core.detections import Detections
 from vedette.core.errors import VedetteError
 from vedette.core.progress import say
 from vedette.core.threads import cores, overlap
-from vedette.media.frames import Decoded, Shrunk
+from vedette.media.picture import Picture
 from vedette.media.video import read_video
+from vedette.runtime.preprocess import reduce
 from vedette.watching.alarms import AlarmManager
 from vedette.watching.feeds import LiveFeed
 from vedette.watching.health import HUNG, OVERLOADED, Health
@@ -114,15 +114,15 @@ class CameraWatch:
     def accept_view(self) -> None:
         self._parts.tamper.accept_view()
 
-    def _detect(self, picture: Decoded) -> tuple[Detections, np.ndarray]:
+    def _detect(self, picture: Picture) -> tuple[Detections, np.ndarray]:
         model, thread = self.slot.model, threading.get_ident()
-        small = Shrunk(picture.fit(model.card.size), picture.size, None)
+        small = reduce(picture, model.card)
         self._detecting[thread] = time.monotonic()
         try:
             found = model.look(picture if model.tiled else small, model.confidence(self.settings.conf))
         finally:
             del self._detecting[thread]
-        return objects(found), small.pixels
+        return found.regions(), small.rgb()
 
     def _is_hung(self, patience: float) -> bool:
         return time.monotonic() - min(self._detecting.copy().values(), default=math.inf) > patience

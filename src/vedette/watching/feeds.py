@@ -13,7 +13,7 @@ import av
 from av.container import InputContainer
 
 from vedette.media.damage import Decoder
-from vedette.media.frames import Decoded
+from vedette.media.picture import Picture
 from vedette.watching.playout import Playout
 from vedette.watching.site_file import Source
 
@@ -103,7 +103,7 @@ class LiveFeed:
             **options,
         }
         self._packets: deque[_Packet] = deque()
-        self._frames: deque[tuple[Decoded, float]] = deque()
+        self._frames: deque[tuple[Picture, float]] = deque()
         self._played: deque[tuple[int | None, int]] = deque(maxlen=_REMEMBERED)
         self._arrival, self._stop = threading.Condition(), threading.Event()
         self._bytes, self._clock = 0, -math.inf
@@ -230,7 +230,7 @@ class LiveFeed:
         with self._arrival:
             return bool(self._frames or (self._packets and self._packets[0].due <= time.monotonic()))
 
-    def read(self, timeout: float) -> tuple[Decoded, float] | None:
+    def read(self, timeout: float) -> tuple[Picture, float] | None:
         """Returns the next frame and its time by `time.monotonic`, or None if none comes within `timeout`."""
         end = time.monotonic() + timeout
         while not self._frames and (packet := self._next(end)):

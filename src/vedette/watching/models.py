@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from vedette.core.card import Card
-from vedette.core.decode import decode
 from vedette.core.errors import VedetteError
 from vedette.core.progress import say
 from vedette.core.run import Run
+from vedette.runtime.decoders import decode
 from vedette.runtime.model import Model
+from vedette.runtime.preprocess import place
 from vedette.watching.site import Camera
 
 _FEWEST_LABELS = 3  # of a class in the validation set, for a recall of 0 to show that it is never found
@@ -64,10 +65,12 @@ class ModelSlot:
                 model.engine.run(random.integers(top, size=(*card.size[::-1], 3), dtype=np.uint8), True)
                 for top in (64, 256)
             ]
-            decode(outputs[0], card, card.size, 0.0)
+            decode(outputs[0], card, place(card.size, card), 0.001)
         except Exception as error:  # the engines' failures share no base class
             raise VedetteError(f"{self.file} does not run ({type(error).__name__}).") from error
-        if not np.isfinite(outputs).all() or np.array_equal(outputs[0], outputs[1]):
+        # A foreign graph may suppress its own boxes, and then gives none for either picture.
+        deaf = not card.foreign and np.array_equal(outputs[0], outputs[1])
+        if deaf or not all(np.isfinite(output).all() for output in outputs):
             raise VedetteError(f"{self.file} is damaged: its output is not finite, or ignores the picture.")
         return model
 

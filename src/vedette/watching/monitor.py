@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from vedette.core.detections import Detections
-from vedette.media.frames import Decoded
+from vedette.media.picture import Picture
 from vedette.watching.alarms import Alarm, AlarmManager
 from vedette.watching.health import DAMAGED, NO_STORE, Health, State
 from vedette.watching.incidents import Change
@@ -37,7 +37,7 @@ class Analysis:
 class Parts:
     """What a monitor works with."""
 
-    detect: Callable[[Decoded], tuple[Detections, np.ndarray]]  # also gives the reduced picture
+    detect: Callable[[Picture], tuple[Detections, np.ndarray]]  # also gives the reduced picture
     engine: RuleEngine
     health: Health
     tamper: TamperDetector
@@ -54,7 +54,7 @@ class Monitor:
         self.engine, self.health = parts.engine, parts.health
         self._lock = threading.RLock()  # a supervisor and the page call in too
         self._gap, self._due = 1 / (settings.fps or (LIVE_FPS if live else math.inf)), -math.inf
-        self._skipped: deque[tuple[Decoded, float]] = deque(maxlen=_LOOK_BACK)
+        self._skipped: deque[tuple[Picture, float]] = deque(maxlen=_LOOK_BACK)
         self._fault: str | None = None  # of the last picture
         self.latest: Moment | None = None
         self.frames = 0  # analysed so far
@@ -74,7 +74,7 @@ class Monitor:
             else:
                 self.engine.adopt(alarm.start)
 
-    def analyse(self, picture: Decoded, clock: float) -> Analysis:
+    def analyse(self, picture: Picture, clock: float) -> Analysis:
         """Changes nothing, so several threads may call it."""
         found, image = self._parts.detect(picture)
         moment = Moment(
@@ -90,7 +90,7 @@ class Monitor:
             self._due = (self._due if clock - self._due < self._gap else clock) + self._gap
         return due
 
-    def offer(self, picture: Decoded, clock: float, behind: bool = False, overloaded: bool = False) -> None:
+    def offer(self, picture: Picture, clock: float, behind: bool = False, overloaded: bool = False) -> None:
         """Takes each frame in order, and analyses it if it is due or an on delay is about to run out.
 
         `behind` means that later frames are waiting, and `overloaded` that some had to be dropped.

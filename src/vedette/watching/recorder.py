@@ -18,8 +18,8 @@ import numpy as np
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
 from vedette.media.draw import annotate, draw_outline, draw_tag
-from vedette.media.frames import Decoded
 from vedette.media.images import write_image
+from vedette.media.picture import Picture
 from vedette.media.planes import Planes
 from vedette.media.video_writer import write_video
 from vedette.watching.incidents import CROSSING
@@ -36,7 +36,7 @@ _GREEN, _RED = (90, 220, 120), (255, 90, 90)
 class Moment:
     """An analysed frame."""
 
-    picture: Decoded
+    picture: Picture
     found: Detections
     clock: float  # seconds that never run back
     time: float  # as events give it

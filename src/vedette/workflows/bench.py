@@ -3,20 +3,22 @@
 import statistics
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
 
-from vedette.core.decode import decode
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
-from vedette.core.letterbox import PAD, pad
+from vedette.core.letterbox import PAD
 from vedette.core.run import Run, locate
 from vedette.core.threads import cores
 from vedette.runtime import engines
+from vedette.runtime.decoders import decode
 from vedette.runtime.model import Model
+from vedette.runtime.preprocess import preprocess
 from vedette.runtime.sources import Item, expand, pictures
 from vedette.runtime.timing import race
 from vedette.workflows.load import load, model_file
@@ -39,20 +41,20 @@ def _later_stages(model: Model, items: Iterator[Item]) -> dict[str, float]:
     """Median milliseconds of each stage after decoding."""
     card, rows = model.card, []
     for item in islice(items, _FRAMES // 4):
-        size = item.picture.size
+        item.picture.size  # noqa: B018 (it decodes a still)
         marks = [time.perf_counter()]
-        image = pad(item.picture.fit(card.size), card.size)
+        image, placement = preprocess(item.picture, card)
         marks.append(time.perf_counter())
         output = model.engine.run(image, shared=True)
         marks.append(time.perf_counter())
-        decode(output, card, size, card.confidence)
+        decode(output, card, placement, card.confidence)
         rows.append(np.diff([*marks, time.perf_counter()]) * 1000)
     names = "resize", "network", "mask" if card.task == "segment" else "boxes"
     return dict(zip(names, map(statistics.median, zip(*rows, strict=True)), strict=True))
 
 
 def _pipeline(model: Model, source: PathLike) -> dict[str, Any]:
-    feed = partial(pictures, expand([source]), model.card.size, _stop, threads=1)
+    feed = partial(pictures, expand([source]), model.card, _stop, threads=1)
     stages = {"decode": _decoding(feed()), **_later_stages(model, feed())}
     start = time.perf_counter()
     frames = sum(1 for _ in islice(model.stream(source), _FRAMES))
@@ -68,8 +70,11 @@ def bench(model: PathLike, video: PathLike | None = None) -> dict[str, Any]:
     default = load(model)
     run = Run(locate(model))
     files = [file for file in (run.onnx, run.float_onnx) if file.is_file()] or [model_file(model)]
-    loaded = [load(file, engine=engine).engine for file in files for engine in engines.installed()]
-    runners = {f"{engine.name} {engine.card.precision}": engine for engine in loaded}
+    runners = {}
+    for file, name in product(files, engines.installed()):
+        with suppress(VedetteError) if default.card.foreign else nullcontext():  # not all suit each engine
+            engine = load(file, engine=name).engine
+            runners[f"{engine.name} {engine.card.precision}"] = engine
     blank = np.full((*default.card.size[::-1], 3), PAD, np.uint8)
     times = race({name: partial(engine.run, blank) for name, engine in runners.items()})
     rows = [

@@ -4,25 +4,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from vedette.core.card import Card
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike, exists
-from vedette.core.run import READY, Run, locate
+from vedette.core.run import READY, Run, locate, refuse_pickles
 from vedette.runtime import engines
 from vedette.runtime.model import Model
 from vedette.workflows.extras import require_extra, require_training
 
 
+def _are_twins(run: Run) -> bool:
+    """Whether the float file is of the same export as model.onnx, which may have been replaced since."""
+    if not (run.float_onnx.is_file() and run.onnx.is_file()):
+        return not run.onnx.is_file()
+    ours, other = (Card.in_onnx(file.read_bytes(), file) for file in (run.onnx, run.float_onnx))
+    return bool(ours and other and (ours.export, ours.trained_on) == (other.export, other.trained_on))
+
+
 def model_file(model: PathLike, engine: str = "auto") -> Path:
     """The file to run. Of a run's files, INT8 goes only to OpenVINO: ONNX Runtime is faster with float."""
     path = locate(model)
+    refuse_pickles(path)
     if path.is_file():
         return path
     if not exists(path):
         raise VedetteError(
-            f"{model} does not exist. Give a run folder, a model.onnx, or one of: {', '.join(READY)}."
+            f"{model} does not exist. Give a run folder, an ONNX file, or one of: {', '.join(READY)}."
         )
     run = Run(path)
-    exported = [run.onnx] if engines.choose(engine) == "openvino" else [run.float_onnx, run.onnx]
+    as_float = engines.choose(engine) != "openvino" and _are_twins(run)
+    exported = [run.float_onnx, run.onnx] if as_float else [run.onnx]
     for file in (*exported, run.weights):
         if file.is_file():
             return file
@@ -30,7 +41,7 @@ def model_file(model: PathLike, engine: str = "auto") -> Path:
 
 
 def load(model: PathLike, *, engine: str = "auto", tile: bool | None = None) -> Model:
-    """Opens a run folder, a model.onnx, a ready-trained model or, with torch, a model.safetensors."""
+    """Opens a run, a ready-trained model, any tool's ONNX detector or, with torch, a model.safetensors."""
     file = model_file(model, engine)
     if file.suffix != ".safetensors":
         return Model(engines.open_engine(file, engine), tile, file)

@@ -26,7 +26,8 @@ def split_version_of(card: Card) -> int:
 
     Cards older than version 2 do not say. A ready model, known by its `limits`, saw no user's data.
     """
-    return int(card.trained_on.get("split_version", SPLIT_VERSION if "limits" in card.trained_on else 1))
+    unsplit = card.foreign or "limits" in card.trained_on
+    return int(card.trained_on.get("split_version", SPLIT_VERSION if unsplit else 1))
 
 
 def read_and_tell(

@@ -82,7 +82,8 @@ def _write_picture(path: Path, image: np.ndarray) -> None:
 
 
 def _drawn(result: Result) -> np.ndarray:
-    image: np.ndarray = result.picture.rgb().copy()
+    assert result.picture
+    image = result.picture.rgb().copy()
     if isinstance(result.found, Segmentation):
         overlay(image, result.found.mask, result.found.classes)
     else:
@@ -93,6 +94,7 @@ def _drawn(result: Result) -> np.ndarray:
 def _drawn_frame(result: Result) -> Planes:
     if isinstance(result.found, Segmentation):
         return Planes.from_rgb(_drawn(result))
+    assert result.picture
     annotate(planes := result.picture.planes(), result.found)
     return planes
 
@@ -107,6 +109,7 @@ def saving(
     with ExitStack() as video:
         try:
             for result in results:
+                assert result.picture
                 still = result.rate is None
                 if result.frame == 0:
                     video.close()

@@ -1,6 +1,9 @@
 """What runs a network: a file per engine, and the choice between them."""
 
+import re
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,11 +11,13 @@ from typing import Protocol
 
 import numpy as np
 
-from vedette.core.card import Card
+from vedette.core.card import Card, ForeignCard
 from vedette.core.coding import shapes_of
 from vedette.core.errors import VedetteError, unknown
 
 ENGINES = ("openvino", "onnxruntime")
+_EXTERNAL_DATA = b"\n\x08location\x12"  # in protobuf, the key that names a file of weights
+_QUANTISED = re.compile(rb'"[\x0e\x10\x15](Q|Deq|DynamicQ)uantizeLinear')  # as a node's operator
 
 
 class Engine(Protocol):
@@ -20,7 +25,7 @@ class Engine(Protocol):
     card: Card
 
     def run(self, image: np.ndarray, shared: bool = False) -> np.ndarray:
-        """One letterboxed (h, w, 3) uint8 picture to its float32 output. Thread-safe.
+        """One preprocessed (h, w, 3) uint8 image to its float32 output. Thread-safe.
 
         `shared` means that other threads are busy too, so the call should keep to one core.
         """
@@ -54,8 +59,46 @@ def choose(name: str = "auto") -> str:
     raise VedetteError(f"The {missing} engine is not installed. Install it with: pip install {missing}")
 
 
-def open_engine(file: Path, name: str = "auto") -> FileEngine:
-    engine: FileEngine = import_module(f"vedette.runtime.engines.{choose(name)}").OnnxEngine(file)
-    if engine.shapes != shapes_of(engine.card):
+def is_self_contained(content: bytes) -> bool:
+    """Whether an ONNX file holds its own weights."""
+    return _EXTERNAL_DATA not in content
+
+
+def joined(outputs: Sequence[np.ndarray]) -> np.ndarray:
+    """A graph's outputs for one picture, as one float32 array."""
+    output = outputs[0] if len(outputs) == 1 else np.concatenate(outputs, axis=-1)
+    return np.asarray(output[0], np.float32)
+
+
+def _open(name: str, file: Path, source: bytes | str, card: Card) -> FileEngine:
+    try:
+        engine: FileEngine = import_module(f"vedette.runtime.engines.{name}").OnnxEngine(source, card)
+    except Exception as error:  # the libraries' failures share no base class
+        cause = f"cannot be run by {name}" if card.foreign else "is not an ONNX model, or is damaged"
+        raise VedetteError(f"{file} {cause}.") from error
+    return engine
+
+
+def _open_foreign(name: str, file: Path, content: bytes, card: ForeignCard | None) -> FileEngine:
+    from vedette.runtime.foreign import describe
+
+    source = content if is_self_contained(content) else str(file)
+    card = card or describe(file, source, bool(_QUANTISED.search(content)))
+    # OpenVINO gets some INT8 graphs wrong, and only Vedette's own are exported with that in mind.
+    if card.precision == "int8" and name == "openvino":
+        raise VedetteError(f"{file} is another tool's INT8 model, which only --engine onnxruntime runs.")
+    if name == "auto" and choose() == "openvino" and card.precision != "int8":
+        with suppress(VedetteError):  # it lacks some of ONNX's operators
+            return _open("openvino", file, source, card)
+    return _open("onnxruntime" if name == "auto" else name, file, source, card)
+
+
+def open_engine(file: Path, name: str = "auto", card: Card | None = None) -> FileEngine:
+    """Opens any ONNX model. A foreign one's `card` may be given, for a file without those beside it."""
+    chosen = choose(name)
+    content = file.read_bytes()  # once, so that the card, the cache's key and the graph belong together
+    if not (own := Card.in_onnx(content, file)):
+        return _open_foreign(name, file, content, card if isinstance(card, ForeignCard) else None)
+    if (engine := _open(chosen, file, content, own)).shapes != shapes_of(own):
         raise VedetteError(f"{file} is damaged: its network does not fit its card.")
     return engine

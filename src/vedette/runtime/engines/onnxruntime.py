@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from vedette.core.card import KEY, Card
-from vedette.core.errors import VedetteError
+from vedette.core.card import Card
 from vedette.core.progress import say
 from vedette.core.threads import cores
+from vedette.runtime.engines import joined
 from vedette.runtime.engines.cache import checked_folder
+from vedette.runtime.preprocess import tensors
 from vedette.runtime.timing import race
 
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
@@ -40,52 +41,61 @@ def has_gpu() -> bool:
     return _CUDA in session.get_providers()
 
 
+def open_session(
+    source: bytes | str, provider: str, threads: int, log: str = "", optimise: bool = True, **settings: Any
+) -> Any:
+    """Given bytes and not a path, the library cannot follow links to other files."""
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = bool(log), log
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # its errors are raised as well
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # Otherwise its threads keep the cores busy for a while after each picture.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Without VNNI, its usual INT8 sums saturate. This picks exact ones on such CPUs alone.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(
+        source, options, providers=[(provider, settings)], enable_fallback=False
+    )
+
+
 class OnnxEngine:
     name = "onnxruntime"
 
-    def __init__(self, file: Path) -> None:
-        self._content = file.read_bytes()  # given bytes, the library cannot follow links to other files
-        self._lock = threading.Lock()
-        try:
-            session = self._session(_CPU, cores())
-        except Exception as error:  # its failures share no base class
-            raise VedetteError(f"{file} is not an ONNX model, or is damaged.") from error
-        self.card = Card.loads(session.get_modelmeta().custom_metadata_map.get(KEY), file)
+    def __init__(self, source: bytes | str, card: Card) -> None:
+        self._source, self.card, self._lock = source, card, threading.Lock()
+        session = self._session(_CPU, cores())
         self.shapes = [port.shape for port in (*session.get_inputs(), *session.get_outputs())]
         gpu = self._gpu_session()
         self._sessions = {False: gpu, True: gpu} if gpu else {False: session}
 
     def _session(self, provider: str, threads: int, log: str = "", **settings: Any) -> Any:
-        options = onnxruntime.SessionOptions()
-        options.enable_profiling, options.profile_file_prefix = bool(log), log
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        # Otherwise its threads keep the cores busy for a while after each picture.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Without VNNI, its usual INT8 sums saturate. This picks exact ones on such CPUs alone.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        return onnxruntime.InferenceSession(
-            self._content, options, providers=[(provider, settings)], enable_fallback=False
-        )
+        return open_session(self._source, provider, threads, log, **settings)
+
+    def _infer(self, session: Any, image: np.ndarray) -> np.ndarray:
+        return joined(session.run(getattr(self.card, "outputs", None), tensors(image, self.card)))
 
     def _tried(self, provider: str, **settings: Any) -> Any:
         session = self._session(provider, 1, **settings)
         if provider not in session.get_providers():  # the library falls back to the CPU with only a warning
             raise RuntimeError("its libraries could not be loaded")
-        session.run(None, {"image": np.zeros((1, *self.card.size[::-1], 3), np.uint8)})
+        self._infer(session, np.zeros((*self.card.size[::-1], 3), np.uint8))
         return session
 
     def _tensorrt_session(self) -> Any:
         # It takes minutes to build an engine. Its cache knows a graph by its layers and not its weights, so
         # each model needs a folder.
-        with checked_folder(f"tensorrt-{sha256(self._content).hexdigest()[:16]}") as folder:
+        assert isinstance(self._source, bytes)
+        with checked_folder(f"tensorrt-{sha256(self._source).hexdigest()[:16]}") as folder:
             cached = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(folder)} if folder else {}
             return self._tried(_TENSORRT, trt_fp16_enable=True, **cached)
 
     def _gpu_session(self) -> Any:
         """The first GPU provider that gets through an inference; being listed is no guarantee."""
-        # TensorRT rejects CPU-style INT8.
-        for provider in (_TENSORRT, _CUDA) if self.card.precision == "float" else (_CUDA,):
+        # TensorRT rejects CPU-style INT8, and in FP16 would round the pixel coordinates in a foreign graph.
+        suits_tensorrt = self.card.precision == "float" and not self.card.foreign
+        for provider in (_TENSORRT, _CUDA) if suits_tensorrt else (_CUDA,):
             if provider not in onnxruntime.get_available_providers():
                 continue
             try:
@@ -98,7 +108,7 @@ class OnnxEngine:
         steps: dict[str, float] = defaultdict(float)
         with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
             session = self._session(_CPU, cores(), f"{scratch}/profile")
-            race({"": partial(session.run, None, {"image": image[None]})}, 2)
+            race({"": partial(self._infer, session, image)}, 2)
             for event in json.loads(Path(session.end_profiling()).read_bytes()):
                 if event["cat"] == "Node":
                     steps[event["name"]] += event["dur"]
@@ -108,5 +118,4 @@ class OnnxEngine:
         with self._lock:
             if shared not in self._sessions:
                 self._sessions[shared] = self._session(_CPU, 1)
-        output: np.ndarray = self._sessions[shared].run(None, {"image": image[None]})[0][0]
-        return output
+        return self._infer(self._sessions[shared], image)

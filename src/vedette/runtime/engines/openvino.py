@@ -15,10 +15,11 @@ import openvino
 import openvino.frontend
 
 from vedette import __version__
-from vedette.core.card import KEY, Card
-from vedette.core.errors import VedetteError
+from vedette.core.card import Card, ForeignCard
 from vedette.core.threads import cores
+from vedette.runtime.engines import joined
 from vedette.runtime.engines.cache import cache_folder, read_entry, write_entry
+from vedette.runtime.preprocess import tensors
 from vedette.runtime.timing import race
 
 # OpenVINO's bindings deadlock when two threads pass their first arrays at once, so first calls take turns.
@@ -37,20 +38,16 @@ def _machine(core: Any) -> list[str | None]:
 class OnnxEngine:
     name = "openvino"
 
-    def __init__(self, file: Path) -> None:
-        content = file.read_bytes()  # once, so that the cache's key is of the model that is compiled
-        self._digest = sha256(content).hexdigest()
-        try:
-            # Naming the format saves OpenVINO from loading every other format's reader to try it.
-            reader = openvino.frontend.FrontEndManager().load_by_framework("onnx")
-            self._graph = reader.convert(reader.load(io.BytesIO(content)))
-        except Exception as error:  # its failures share no base class
-            raise VedetteError(f"{file} is not an ONNX model, or is damaged.") from error
-        place = ["framework", KEY]
-        text = self._graph.get_rt_info(place).astype(str) if self._graph.has_rt_info(place) else None
-        self.card = Card.loads(text, file)
+    def __init__(self, source: bytes | str, card: Card) -> None:
+        self.card = card
+        # Export's candidates are not worth caching, and a digest does not cover weights in other files.
+        cached = isinstance(source, bytes) and (card.export or card.foreign) and source
+        self._digest = sha256(cached).hexdigest() if cached else None
+        # Naming the format saves OpenVINO from loading every other format's reader to try it.
+        reader = openvino.frontend.FrontEndManager().load_by_framework("onnx")
+        self._graph = reader.convert(reader.load(io.BytesIO(source) if isinstance(source, bytes) else source))
         ports = *self._graph.inputs, *self._graph.outputs
-        self.shapes = [[side.get_min_length() for side in port.partial_shape] for port in ports]
+        self.shapes = [] if card.foreign else [[n.get_min_length() for n in p.partial_shape] for p in ports]
         self._compiled: dict[bool, Any] = {}
         self._idle: dict[bool, SimpleQueue[Any]] = {False: SimpleQueue(), True: SimpleQueue()}
 
@@ -65,10 +62,11 @@ class OnnxEngine:
 
     def _compile(self, **config: object) -> Any:
         config["ENABLE_CPU_PINNING"] = False  # a pinned thread would queue behind the video decoder
-        if self.card.precision == "int8":  # bfloat16 would only round the output, and cost a pass
+        # In INT8, bfloat16 would only round the output and cost a pass. It cannot hold pixel coordinates.
+        if self.card.precision == "int8" or self.card.foreign:
             config["INFERENCE_PRECISION_HINT"] = "f32"
         core = openvino.Core()
-        if not (self.card.export and (folder := cache_folder("openvino"))):
+        if not (self._digest and (folder := cache_folder("openvino"))):
             return core.compile_model(self._runnable, "CPU", config)
         # Compiling would be a third of a cold start. OpenVINO's own cache does not notice damaged weights.
         key = repr([__version__, self._digest, config, _machine(core)])
@@ -88,6 +86,9 @@ class OnnxEngine:
 
     def _infer(self, request: Any, image: np.ndarray) -> np.ndarray:
         """A request writes straight into the result and does not keep it alive, so only this may run one."""
+        if isinstance(self.card, ForeignCard):  # its shapes may vary
+            outputs = request.infer(tensors(image, self.card), share_inputs=True)
+            return joined([outputs[name] for name in self.card.outputs])
         request.get_input_tensor().data[0] = image
         output = np.empty(self.shapes[1], np.float32)
         request.set_output_tensor(openvino.Tensor(output, shared_memory=True))

@@ -1,11 +1,12 @@
 """What each kind of output is trained towards: the labels, and a teacher's answers."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from torch import Tensor
 
 from vedette.core.card import Card
-from vedette.core.coding import Anchored, coding_of
+from vedette.core.coding import Anchored, Binned
 from vedette.training.batches import Batch
 from vedette.training.losses.anchored import AnchoredLoss
 from vedette.training.losses.binned import BinnedLoss
@@ -25,8 +26,13 @@ class Objective(Protocol):
         """About the size of one part of this loss, for weighing other losses against it."""
 
 
+# By the card's decoder.
+_OBJECTIVES: dict[str, Callable[[Card, Settings], Objective]] = {
+    "binned": lambda card, settings: BinnedLoss(Binned(card.strides), settings),
+    "anchored": lambda card, settings: AnchoredLoss(Anchored(card.strides, card.anchors), settings),
+    "mask": lambda card, settings: PixelLoss(),
+}
+
+
 def objective_of(card: Card, settings: Settings) -> Objective:
-    if card.task == "segment":
-        return PixelLoss()
-    coding = coding_of(card)
-    return AnchoredLoss(coding, settings) if isinstance(coding, Anchored) else BinnedLoss(coding, settings)
+    return _OBJECTIVES[card.decoder](card, settings)
