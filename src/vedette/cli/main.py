@@ -210,12 +210,15 @@ def shrink(**options: Any) -> None:
 
 @commands.command()
 @argument("run")
+@option("--format", metavar="NAME", help="For other tools: yolo (ONNX in Ultralytics' layout) or ncnn.")
+@option("--out", metavar="PATH", help="With --format, the file or folder; by default named after RUN.")
+@option("--size", metavar="N|WxH", help="With --format, the input size; by default the model's own.")
 @option("--precision", default="auto", metavar="NAME", help="auto, float or int8.")
 @moved
 @as_json
 def export(**options: Any) -> None:
-    """Write RUN's model.onnx again, scored and timed."""
-    _run("export", show.exported, **options)
+    """Write RUN's model.onnx again, or a model for other tools, and score it."""
+    _run("export", show.exported_as if options["format"] else show.exported, **options)
 
 
 @commands.command()

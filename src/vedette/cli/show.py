@@ -107,6 +107,15 @@ def exported(result: dict[str, Any]) -> None:
     print(f"Model:  {result['model']}\nReport: {result['report']}")
 
 
+def exported_as(result: dict[str, Any]) -> None:
+    if result["scores"]:
+        print(f"Float model: {_headline(result['task'], result['float_scores'])}")
+        print(f"This export, in {result['engine']}: {_headline(result['task'], result['scores'])}")
+    print("Input: {}x{}. Confidence threshold: {confidence}".format(*result["size"], **result))
+    print(legible(f"Classes: {', '.join(result['classes'])}"))
+    print(f"Model: {result['model']}")
+
+
 def shrunk(result: dict[str, Any]) -> None:
     header, *rows = steps_table(result["task"], result["steps"])
     _table(header, rows)

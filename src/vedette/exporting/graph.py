@@ -5,9 +5,10 @@ import io
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import nncf
 import numpy as np
@@ -53,6 +54,21 @@ def to_onnx(net: nn.Module, size: Size) -> onnx.ModelProto:
     for part in (graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.initializer):
         part.ClearField("metadata_props")
     return graph
+
+
+def rewrite(
+    graph: onnx.ModelProto, op_type: str, by: Callable[[onnx.NodeProto], list[onnx.NodeProto]]
+) -> None:
+    """Replaces each node of one type with the nodes that `by` gives for it."""
+    nodes = [new for node in graph.graph.node for new in (by(node) if node.op_type == op_type else [node])]
+    graph.graph.ClearField("node")
+    graph.graph.node.extend(nodes)
+
+
+def constant(graph: onnx.ModelProto, name: str, value: Any) -> str:
+    """Adds a float tensor, and returns its name."""
+    graph.graph.initializer.append(from_array(np.asarray(value, np.float32), name))
+    return name
 
 
 def _signed(graph: onnx.ModelProto) -> dict[str, onnx.TensorProto]:

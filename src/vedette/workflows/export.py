@@ -1,21 +1,29 @@
-"""`export`: the deployable file of a run, with its own measured accuracy and speed."""
+"""`export`: the deployable file of a run, or a model for other tools, with its measured accuracy."""
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
+from vedette.core import files
 from vedette.core.card import Card
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.files import PathLike
+from vedette.core.letterbox import Size
 from vedette.core.progress import say
 from vedette.core.run import READY, Run, find_weights
 from vedette.core.tasks import RIVALS
 from vedette.data.dataset import Dataset
+from vedette.exporting.formats import FORMATS
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.scorer import Scorer, validation
 from vedette.metrics.tables import Table
-from vedette.workflows.extras import require_training
+from vedette.runtime.model import Model
+from vedette.runtime.sources import Still
+from vedette.workflows.extras import require_extra, require_training
 from vedette.workflows.load import load
 from vedette.workflows.reading import read_for
 
@@ -84,8 +92,95 @@ def data_of(run: Run, given: PathLike | None) -> PathLike:
     return data
 
 
-def export(run: PathLike, *, precision: str = "auto", data: PathLike | None = None) -> dict[str, Any]:
-    """Writes a run's model.onnx and report again. `data` is needed only if the data set has moved."""
+def _require_plain_detector(card: Card, format: str) -> None:
+    """Other tools fit a whole picture to the input, and expect boxes."""
+    if card.task != "detect":
+        fault = "is a segmenter, and the format holds only boxes"
+    elif card.normalises:
+        fault = "needs each picture's local contrast normalised first, which other tools do not do"
+    elif card.tiled:
+        fault = "sees a picture tile by tile, whereas other tools would shrink it to one tile"
+    else:
+        return
+    raise VedetteError(
+        f"This model cannot be exported as {format}: it {fault}. Run it with `vedette predict`."
+    )
+
+
+def _export_as(
+    format: str, run: Run, out: PathLike | None, size: str | int | Size | None, data: PathLike | None
+) -> dict[str, Any]:
+    chosen = FORMATS[format]
+    require_training("Exporting")
+    require_extra(chosen.extra, f"--format {format}")
+    from vedette.exporting.plain_yolo import PlainYolo
+    from vedette.nets.engine import TorchEngine
+    from vedette.nets.store import read_net
+    from vedette.training.settings import parse_settings
+
+    net, trained = read_net(run.weights)
+    _require_plain_detector(trained, format)
+    confidence = (load(run.onnx).card if run.onnx.exists() else trained).confidence
+    card = replace(trained, size=parse_settings({"size": size}).size or trained.size, confidence=confidence)
+    remembered = run.place("data")
+    at_hand = data or (remembered and Path(remembered).exists())
+    dataset = read_for(card, data_of(run, data)) if at_hand else None
+
+    path = Path(out or f"{run.folder.resolve().name}{chosen.ending}")
+    contents = chosen.converter.convert(net, card, path)
+    for file, content in contents.items():
+        if os.path.lexists(file) and not files.holds(file, content):  # even a run's own model.onnx
+            raise VedetteError(
+                f"{file} already exists, so it is kept. Move it away, or choose another --out."
+            )
+    exported: Any = PlainYolo(chosen.converter.load(contents), card)
+    scores = float_scores = None
+    if dataset:
+        scorer = validation(dataset, card.trained_on["settings"] | {"confidence": confidence})
+        float_scores = scorer(Model(TorchEngine(net, trained))).headline
+        scores = scorer(exported).headline
+    else:
+        exported.look(Still(np.zeros((64, 64, 3), np.uint8)), confidence)  # proves that it runs
+        say("The export was not scored, as the model's data set is not at hand. Give one with --data.")
+    for file, content in contents.items():
+        files.write(file, content)
+    if not path.name.endswith(chosen.ending):
+        say(f"Ultralytics recognises this format only by a name that ends with {chosen.ending}.")
+    return {
+        "model": str(path),
+        "format": format,
+        "engine": chosen.engine,
+        "network": card.network,
+        "task": card.task,
+        "classes": list(card.classes),
+        "size": list(card.size),
+        "confidence": confidence,
+        "scores": scores,
+        "float_scores": float_scores,
+    }
+
+
+def export(
+    run: PathLike,
+    *,
+    format: str | None = None,
+    out: PathLike | None = None,
+    size: str | int | Size | None = None,
+    precision: str = "auto",
+    data: PathLike | None = None,
+) -> dict[str, Any]:
+    """Writes a run's model.onnx and report again or, with a `format`, a model for other tools at `out`.
+
+    `data` is needed only if the data set has moved.
+    """
+    if format is not None:
+        if format not in FORMATS:
+            raise unknown("format", format, FORMATS)
+        if precision not in ("auto", "float"):
+            raise VedetteError(f"--format {format} is always float, so leave out --precision.")
+        return _export_as(format, run_named(run), out, size, data)
+    if out is not None or size is not None:
+        raise VedetteError(f"--out and --size need a --format: {' or '.join(FORMATS)}.")
     folder = run_named(Path(run).absolute() if os.fspath(run) in READY else run)  # never the package's own
     folder.require_room_to_export()
     require_training("Exporting")

@@ -13,6 +13,7 @@ from vedette.core.errors import VedetteError
 _EXTRAS = {
     "train": ("torch", "torchvision", "timm", "torch_pruning", "nncf", "onnx", "onnxscript", "safetensors"),
     "cluster": ("distributed",),
+    "ncnn": ("ncnn", "pnnx"),
 }
 
 
