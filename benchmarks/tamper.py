@@ -17,7 +17,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tests.overlays import FAULTS, HARMLESS, KNOCKS, noisy
+from tests.overlays import DEPARTURES, FAULTS, HARMLESS, KNOCKS, captioned, moored, noisy
 from vedette.core.files import alone_in
 from vedette.core.letterbox import fitted, resize, size_of
 from vedette.media.images import read_image
@@ -25,6 +25,7 @@ from vedette.media.video import read_video
 from vedette.watching.tamper import TamperDetector
 
 MOVING = {"harbour-1080p", "ship-small"}  # filmed from boats
+PRINTED = ", on a camera that prints two captions"
 SETTINGS = [((416, 416), 5), ((128, 64), 12), ((640, 640), 1), ((320, 320), 2)]  # input size, frames/s
 
 
@@ -80,13 +81,13 @@ def play(watcher, scene, size, rate, start, seconds, change=None):
     return verdicts
 
 
-def trials(every, changes, lead):
+def trials(every, changes, lead, before=None):
     """Each change on each scene, with a detector that has seen the lead. Scenes take the settings in turn."""
     for scene, (size, usual_rate) in zip(every, itertools.cycle(SETTINGS)):
         ready = detector(scene.fixed)
-        play(ready, scene, size, usual_rate, 0, lead)
+        play(ready, scene, size, usual_rate, 0, lead, before)
         for name, (seconds, change) in changes.items():
-            if scene.fixed or name not in KNOCKS:
+            if scene.fixed or name.removesuffix(PRINTED) not in KNOCKS:
                 watcher, rate = copy.deepcopy(ready), 1 if seconds > 20 else usual_rate
                 during = play(watcher, scene, size, rate, lead, seconds, change)
                 after = play(watcher, scene, size, usual_rate, lead + seconds, 1)
@@ -101,7 +102,13 @@ def longest(verdicts, rate):
 def faults(every, lead):
     """A fault is caught if each of its frames has a verdict; a gradual one, from when it is complete."""
     rows = defaultdict(list)
-    for name, scene, during, after, rate in trials(every, FAULTS | KNOCKS, lead):
+    changes = FAULTS | KNOCKS
+    printed = {
+        name + PRINTED: (3, lambda image, t, change=changes[name][1]: captioned(change(image, t), t))
+        for name in ("veil", "8% light", "knocked 5%", "another scene")
+    }
+    runs = trials(every, changes, lead), trials(every, printed, lead, captioned)
+    for name, scene, during, after, rate in itertools.chain(*runs):
         due = during[-2 * rate :] if " over " in name else during
         rows[name].append((scene, all(due), not after[-1], due[-1]))
     print("\n| Simulated fault | Caught | Ended with it | As | Missed |\n| --- | --- | --- | --- | --- |")
@@ -114,7 +121,8 @@ def faults(every, lead):
 
 def harmless(every, lead):
     rows = defaultdict(list)
-    for name, scene, during, after, rate in trials(every, HARMLESS, lead):
+    runs = trials(every, HARMLESS, lead), trials(every, DEPARTURES, lead, lambda image, _: moored(image))
+    for name, scene, during, after, rate in itertools.chain(*runs):
         rows[name].append((scene, longest(during + after, rate), next(filter(None, during + after), None)))
     print("\n| Simulated harmless change | Scenes | Any verdict | For 3 s | Where |\n" + "| --- " * 5 + "|")
     for name, row in rows.items():
@@ -210,7 +218,7 @@ def cost(every):
 
 def sheet(scene, file):
     tiles = []
-    for name, (seconds, change) in (FAULTS | KNOCKS | HARMLESS).items():
+    for name, (seconds, change) in (FAULTS | KNOCKS | HARMLESS | DEPARTURES).items():
         tile = cv2.resize(noisy(change(scene.at(0), 0.7 * seconds)), (240, 135), interpolation=cv2.INTER_AREA)
         tiles.append(cv2.putText(tile, name, (3, 130), 0, 0.4, (255, 255, 0)))
     tiles += [tiles[0] * 0] * (-len(tiles) % 6)

@@ -94,6 +94,20 @@ def ship(image, progress):
     return image
 
 
+def moored(image, progress=0.0):
+    """A ship over a quarter of the picture, which sails out to the left from 0 to 1."""
+    height, width = image.shape[:2]
+    rows, gone = slice(height // 2, height * 9 // 10), round(progress * width * 0.65)
+    stern = hull(height, width)[: rows.stop - rows.start, gone : round(0.65 * width)]
+    image = image.copy()
+    image[rows, : stern.shape[1]] = stern
+    return image
+
+
+def captioned(image, time):
+    return caption(caption(image, 0.06, time), 0.92, time)
+
+
 def infrared(image):
     """Grey, with bright foliage, less contrast, darker corners and more noise."""
     grey = cv2.transform(image, np.float32([[0.3, 0.9, -0.4]] * 3))
@@ -193,4 +207,8 @@ HARMLESS = {
         5,
         lambda image, t: turned(image, *_RANDOM.uniform(-0.01, 0.01, 2), _RANDOM.normal(0, 0.2)),
     ),
+}
+DEPARTURES = {  # harmless too, after pictures that are `moored`
+    "a moored ship leaves in 30 s": (35, lambda image, t: moored(image, _ramp(t, 30))),
+    "a moored ship is gone at once": (5, lambda image, t: image),
 }

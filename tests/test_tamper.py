@@ -7,7 +7,7 @@ import numpy as np
 import overlays
 import pytest
 from conftest import SHARED, needs_shared
-from overlays import FAULTS, HARMLESS, KNOCKS, caption, lamp, lit, noisy, turned, veil
+from overlays import DEPARTURES, FAULTS, HARMLESS, KNOCKS, caption, lamp, lit, noisy, turned, veil
 
 from vedette.core.files import alone_in
 from vedette.core.letterbox import resize
@@ -102,6 +102,20 @@ def test_only_a_fixed_view_can_be_moved():
 
 def asphalt(image, time):
     return veil(image, 0.9, (110, 110, 110))
+
+
+@pytest.mark.parametrize("name", DEPARTURES)
+def test_a_ship_that_leaves_a_plain_view_is_no_fault(name):
+    camera, (seconds, change) = Camera(), DEPARTURES[name]
+    assert set(camera.show(4, lambda image, t: overlays.moored(asphalt(image, t)))) == {None}
+    assert set(camera.show(seconds, lambda image, t: change(asphalt(image, t), t))) == {None}
+
+
+@pytest.mark.parametrize(("reason", "change"), [("veiled", dusty), ("moved", knocked)])
+def test_captions_that_stay_as_they_were_hide_no_fault(reason, change):
+    camera = Camera()
+    assert set(camera.show(4, overlays.captioned)) == {None}
+    assert set(camera.show(2, lambda image, t: overlays.captioned(change(image, t), t))) == {reason}
 
 
 def test_a_lorry_behind_a_veil_does_not_end_the_fault():

@@ -14,7 +14,7 @@ from vedette.watching.tamper_view import Background
 from vedette.watching.tamper_visibility import Baseline
 
 _FORMAT = 1
-_SHAPES = {"detail": (2, 3, 120), "edges": (96, 160), "usual": (6, 10)}
+_SHAPES = {"detail": (2, 3, 120), "band": (96, 160), "edges": (96, 160), "usual": (6, 10)}
 
 
 def _packed(part: Baseline | Background | None) -> dict[str, Any] | None:
@@ -28,7 +28,7 @@ def _unpacked(fields: dict[str, Any]) -> dict[str, Any]:
     def unpack(name: str, value: Any) -> Any:
         if name in _SHAPES:
             value = np.frombuffer(base64.b64decode(value), "<f2").reshape(_SHAPES[name]).astype(np.float32)
-        if not np.all(np.abs(value) < (1e12 if name == "age" else 100)) or (name == "age" and value < 0):
+        if not np.all(np.abs(value) < (1e12 if name == "age" else 256)) or (name == "age" and value < 0):
             raise ValueError(name)
         return value
 

@@ -16,10 +16,12 @@ import numpy as np
 from vedette.watching.tamper_visibility import cell_means
 
 _CELL = 16  # side in thumbnail pixels
+_INNER = slice(1, -1)  # rows of cells without the usual captions, which turn with the camera
 _MATCH = 0.5  # correlation at which a cell shows what the reference does
 _LANDMARK = 0.65  # a landmark's usual correlation
 _DISTINCT = 0.1  # by which a faint view's correlation exceeds that of chance
 _FEWEST = 6  # landmarks that make a view recognisable
+_ANCHORS = 4  # landmarks that show the camera to be in place, whatever the others do
 _DISPLACED = 4.0  # thumbnail pixels, 2.5% of the width; less is wind shake
 _STEP = 0.5  # seconds between updates of the reference
 _SUDDEN = 0.6  # seconds within which no ship can hide a view
@@ -41,6 +43,10 @@ class Background:
     def of(cls, band: np.ndarray) -> Self:
         return cls(_edges(band), np.zeros_like(_means(band)))
 
+    @property
+    def landmarks(self) -> np.ndarray:
+        return self.usual > _LANDMARK
+
 
 def _edges(band: np.ndarray) -> np.ndarray:
     return band / (cv2.blur(np.abs(band), (9, 9)) + 0.1)
@@ -53,6 +59,12 @@ def _means(image: np.ndarray) -> np.ndarray:
 def _correlation(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Per cell and without its sign, since infrared light can swap which side of an edge is brighter."""
     return np.abs(_means(one * other)) / np.sqrt(_means(one * one) * _means(other * other) + 1e-4)
+
+
+def _share(landmarks: np.ndarray, matched: np.ndarray) -> float:
+    """Of the landmarks that match: of all, or of the inner ones if that is less."""
+    inner = matched[_INNER][landmarks[_INNER]]
+    return min(float(matched[landmarks].mean()), float(inner.mean()) if len(inner) >= _FEWEST else 1)
 
 
 def _shift(reference: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -84,14 +96,14 @@ def _register(background: Background, edges: np.ndarray, matched: np.ndarray) ->
 
     A motion counts only if it brings back landmarks all across the picture, which a moving object does not.
     """
-    landmarks, (height, width) = background.usual > _LANDMARK, edges.shape
+    landmarks, (height, width) = background.landmarks, edges.shape
     missing = landmarks & ~matched
     best, least = (edges, 0.0), max(3, 0.15 * landmarks.sum())
     for matrix in _motions(background.edges, edges, missing) if missing.sum() > least else ():
         laid = cv2.warpAffine(edges, matrix, (width, height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         again = _correlation(laid, background.edges) > _LANDMARK
         gained = np.argwhere(missing & again)
-        gain = len(gained) - (landmarks & matched & ~again).sum() / 2
+        gain = len(gained) - (landmarks & matched & ~again)[_INNER].sum() / 2
         if gain > least and len(gained) > 0.3 * missing.sum() and np.ptp(gained[:, 1]) >= 4:
             points = np.argwhere(np.ones_like(landmarks))[:, ::-1] * _CELL + _CELL / 2
             steps = points @ matrix[:, :2].T + matrix[:, 2] - points
@@ -101,12 +113,27 @@ def _register(background: Background, edges: np.ndarray, matched: np.ndarray) ->
     return best
 
 
+def _is_anchored(background: Background, edges: np.ndarray, laid: np.ndarray) -> bool:
+    """Whether enough landmarks are exactly where they were, so that whatever else moves is not the camera.
+
+    A straight edge does not count, since it matches after a turn along it. Nor do captions, nor the centre of
+    a roll or a zoom, which also matches in the picture as `_register` has `laid` it.
+    """
+    correlation = _correlation(edges, background.edges)
+    anchors = (background.landmarks & (correlation > _LANDMARK))[_INNER]
+    others = [np.roll(edges, step, (0, 1)) for step in ((0, 6), (6, 0), (4, 4), (4, -4))]
+    for other in others if laid is edges else [laid, *others]:
+        if anchors.sum() >= _ANCHORS:
+            anchors &= (_correlation(other, background.edges) < correlation - 0.25)[_INNER]
+    return bool(anchors.sum() >= _ANCHORS and anchors.any(axis=1).sum() > 1)
+
+
 def _is_in_place(background: Background, edges: np.ndarray) -> bool:
     """Whether the landmarks, however faint, fit clearly better where they were than anywhere nearby.
 
     Noise and changes of exposure spoil a plain view's match, but leave its peak. The median ignores captions.
     """
-    landmarks, far = background.usual > _LANDMARK, int(2 * _DISPLACED)
+    landmarks, far = background.landmarks, int(2 * _DISPLACED)
 
     def fit(right: int, down: int) -> float:
         moved = np.roll(edges, (-down, -right), (0, 1))
@@ -147,18 +174,23 @@ class ViewCheck:
     def update(self, known: Background, band: np.ndarray, clock: float) -> None:
         """Sets `known.moved` by a band-passed thumbnail, and learns from that if the camera is in place."""
         seconds, self.seen = min(clock - self.seen, 1), clock
-        edges, landmarks = _edges(band), known.usual > _LANDMARK
+        edges, landmarks = _edges(band), known.landmarks
         if known.age < 1 or landmarks.sum() < _FEWEST:
             self._shares = deque([(clock, 1.0)])
             self._learn(known, edges, clock)
             return
         matched = _correlation(edges, known.edges) > _MATCH
-        edges, distance = _register(known, edges, matched)
+        laid, distance = _register(known, edges, matched)
+        doubted = known.moved or distance or _share(landmarks, matched) < 0.5
+        anchored = doubted and _is_anchored(known, edges, laid)
+        edges, distance = (edges, 0.0) if anchored else (laid, distance)
         if 0 < distance < _DISPLACED:
             matched = _correlation(edges, known.edges) > _MATCH
-        share = float(matched[landmarks].mean())
+        share = _share(landmarks, matched)
         first, sudden = not self._shares, self._fell_suddenly(share, clock)
-        if known.moved:
+        if anchored:
+            known.moved = False
+        elif known.moved:
             known.moved = distance > 0.75 * _DISPLACED or share < min(max(known.chance + 0.25, 0.4), 0.9)
             known.chance -= max(known.chance - share, 0) * seconds / _HIDDEN_MEMORY  # as clouds drift away
         elif distance >= _DISPLACED or (sudden and not _is_in_place(known, edges)):

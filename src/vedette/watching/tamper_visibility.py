@@ -1,6 +1,6 @@
 """Tamper detection: whether a picture has lost the light, contrast or focus that its camera usually has.
 
-No measure depends on where things are, so all of them serve a moving camera too. None can be satisfied by a
+No fault is found by where things are, so the measures serve a moving camera too. None can be satisfied by a
 lamp or a caption.
 """
 
@@ -18,6 +18,7 @@ _BLACK = 16  # grey level
 _DIM = 40  # grey level under which a picture that is all but flat is black
 _NOISE_GAIN = 0.125  # white noise's strength in the middle band, over that in the fine one
 _FLOOR = 0.03  # grey levels of detail that mean none
+_TEXTURE = 0.15  # grey levels of detail that can be recognised
 _FAINT = 10  # grey levels of an outline that tells nothing
 _CRISP = 8  # grey levels of detail that no thick veil lets through
 _PASSING = 10.0  # seconds that something may take to pass
@@ -49,6 +50,7 @@ class Measures:
     peak: float  # the strongest detail outside the banners
     spread: float  # the detail that more rows reach than captions fill
     outline: float  # the steps between large areas, such as a horizon
+    steps: np.ndarray  # those at each pixel
     # Logarithms for the stronger half of the cells, in order, (2, 3, n): as it is and over the cell's level;
     # in the middle band, in that without rows as thin as a caption, and in the fine band without those.
     detail: np.ndarray
@@ -77,6 +79,7 @@ class Measures:
             peak=float(strength[banner:-banner, 3:-3].max()),
             spread=_quantile(strength.max(axis=1), 0.5),
             outline=max(_quantile(steps.max(axis=0), 0.5), 1),
+            steps=steps,
             detail=np.log(ranked[..., levels.size // 2 :]),
         )
 
@@ -107,7 +110,7 @@ class Cover:
                 self._since = clock
             self._last, self._level = clock, now.level
             return fault
-        alike = now.spread < _CRISP and abs(now.level - self._level) < _FAINT
+        alike = now.spread < _CRISP and max(now.outline, abs(now.level - self._level)) < _FAINT
         hold = 0 if self._since is None else min(3 * (self._last - self._since), _PASSING)
         if alike and 0 < clock - self._last <= hold:
             return "covered"
@@ -123,13 +126,15 @@ class Baseline:
     recent_light: float
     level: float
     outline: float
+    band: np.ndarray  # not a logarithm
     detail: np.ndarray
     age: float = 0.0  # seconds of pictures in it
 
     @classmethod
     def of(cls, now: Measures) -> Self:
         light = math.log(now.light)
-        return cls(light, light, math.log(now.level), math.log(now.outline), now.detail.copy())
+        maps = now.band.copy(), now.detail.copy()
+        return cls(light, light, math.log(now.level), math.log(now.outline), *maps)
 
     def is_lit_alike(self, now: Measures) -> bool:
         return abs(math.log(now.level) - self.level) < math.log(2)
@@ -139,8 +144,24 @@ class Baseline:
         sudden = 0.18 * math.exp(self.recent_light) if recently else 0
         return now.light < margin * max(sudden, 0.12 * math.exp(self.light))
 
+    def _is_clear_in_parts(self, now: Measures) -> bool:
+        """Whether outlines over a quarter of the width, or texture over half the height, are as they were.
+
+        A caption is neither.
+        """
+        usual, shared, present = (
+            cell_means(product, 2 * _CELL) for product in (self.band**2, self.band * now.band, now.band**2)
+        )
+        intact = (usual > _TEXTURE**2) & (shared > 0.7 * usual) & (shared**2 > 0.5 * usual * present)
+        outlined = intact & (cell_means((now.steps > _FAINT).astype(np.float32), 2 * _CELL) > 0)
+        tall = _opened(intact.astype(np.uint8), _LARGE[:3, :1])
+        return bool(outlined.any(axis=0).mean() >= 0.25 or tall.any())
+
     def is_veiled(self, now: Measures, margin: float = 1) -> bool:
-        """A `margin` above 1 widens the limits."""
+        """A `margin` above 1 widens the limits. A ship that leaves takes detail too, but only its own."""
+        return self._has_lost_detail(now, margin) and not self._is_clear_in_parts(now)
+
+    def _has_lost_detail(self, now: Measures, margin: float) -> bool:
         # Less light takes detail but leaves contrast, and more light does the reverse. A veil takes both.
         detail, contrast = np.exp(np.sort(now.detail - self.detail)[..., now.detail.shape[-1] // 2])
         kept = np.where(np.maximum(detail, contrast) < 0.6 * margin, np.sqrt(detail * contrast), 1)
@@ -164,4 +185,5 @@ class Baseline:
         weight, limit = (seconds / self.age, math.inf) if settling else (1, math.log(2) * seconds / halving)
         self.light += weight * min(max(light - self.light, -limit), limit)
         self.outline += weight * min(max(math.log(now.outline) - self.outline, -limit), limit)
+        self.band += (now.band - self.band) * (weight if settling else limit)
         self.detail += weight * np.clip(now.detail - self.detail, -limit, limit)
