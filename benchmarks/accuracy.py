@@ -7,12 +7,12 @@ from pathlib import Path
 
 from common import ours, peer
 
-from vedette.core.tasks import HEADLINES
+from vedette.tasks import task_named
 
 
 def show(name, scores, trained):
     figures = ", ".join(
-        f"{title} {100 * scores[key]:.1f}" for key, title in HEADLINES[scores["task"]].items()
+        f"{title} {100 * scores[key]:.1f}" for key, title in task_named(scores["task"]).HEADLINES.items()
     )
     print(f"{name}: {figures}; {trained.seconds:.0f} s and {trained.megabytes:.0f} MB in all")
 

@@ -11,8 +11,8 @@ import numpy as np
 
 import vedette
 from vedette.cli import show
-from vedette.core.tasks import main_score
 from vedette.runtime.timing import race
+from vedette.tasks import main_score
 
 
 def main(run, data, speedup, minutes, out):

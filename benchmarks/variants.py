@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 import vedette
-from vedette.core.tasks import HEADLINES
 from vedette.data.read import read_dataset
 from vedette.metrics.scorer import validation
 from vedette.nets.engine import TorchEngine
 from vedette.nets.variants import VARIANTS
 from vedette.runtime.model import Model
+from vedette.tasks import task_named
 from vedette.training.checkpoint import read_checkpoint
 from vedette.training.settings import Settings
 from vedette.training.start import begin
@@ -38,7 +38,7 @@ def main(boxes, masks, runs, *names):
         steps = read_checkpoint(Path(runs) / name / "last.safetensors")[2].step
         cells = (
             f"`{name}`",
-            HEADLINES[task][score],
+            task_named(task).HEADLINES[score],
             f"{100 * before:.1f}",
             f"{100 * after:.1f}",
             settings["minutes"],

@@ -10,9 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vedette.core.progress import progress, say
-from vedette.core.tasks import HEADLINES, RIVALS, main_score
-from vedette.core.text import event_line, legible, percent
-from vedette.metrics.tables import comparison_tables, comparison_terms, steps_table
+from vedette.core.text import Table, event_line, legible, percent
+from vedette.metrics.tables import (
+    RIVALS,
+    comparison_tables,
+    comparison_terms,
+    export_table,
+    scores_table,
+    steps_table,
+)
+from vedette.tasks import task_named
 
 if TYPE_CHECKING:
     from vedette.runtime.model import Result
@@ -38,26 +45,12 @@ def _splits(result: dict[str, Any]) -> str:
 
 
 def _headline(task: str, scores: dict[str, Any]) -> str:
-    figures = ", ".join(f"{name} {percent(scores[key])}" for key, name in HEADLINES[task].items())
+    figures = ", ".join(f"{name} {percent(scores[key])}" for key, name in task_named(task).HEADLINES.items())
     return f"{figures} (confidence {scores['confidence']}, {scores['images']} images)"
 
 
-def _by_class(task: str, result: dict[str, Any]) -> None:
-    if task == "segment":
-        keys = ("f1", "iou", "precision", "recall")
-        rows = [*result["classes"].items(), ("all", result)]
-        cells = ([name, f"{row['pixels']:,}", *(percent(row[key]) for key in keys)] for name, row in rows)
-        _table(("Class", "Pixels", "F1", "IoU", "P", "R"), cells)
-        return
-
-    def row(name: str, values: dict[str, Any]) -> list[object]:
-        sizes = (size["ap50_95"] for size in values["sizes"].values())
-        figures = (values[key] for key in ("ap50", "ap50_95", "precision", "recall", "f1"))
-        return [name, values["boxes"], *map(percent, (*figures, *sizes))]
-
-    overall = result | {"ap50": result["map50"], "ap50_95": result["map50_95"]}
-    header = ("Class", "Boxes", "AP50", "AP50-95", "P", "R", "F1", "Small", "Medium", "Large")
-    _table(header, [*(row(name, values) for name, values in result["classes"].items()), row("all", overall)])
+def _print(table: Table, width: int | None = None) -> None:
+    _table(table[0], table[1:], width)
 
 
 def check(result: dict[str, Any]) -> None:
@@ -67,7 +60,7 @@ def check(result: dict[str, Any]) -> None:
         (name, count, "not in val" * (name in result["unvalidated"]))
         for name, count in result["classes"].items()
     )
-    _table(("Class", "Pixels" if result["task"] == "segment" else "Boxes", ""), rows)
+    _table(("Class", task_named(result["task"]).UNIT.title(), ""), rows)
     for problem in result["problems"]:
         print(legible(f"{problem['file']}: {problem['message']}"))
     print(f"{len(result['problems']) or 'No'} problem(s). Contact sheet: {result['contact_sheet']}")
@@ -78,23 +71,11 @@ def convert(result: dict[str, Any]) -> None:
 
 
 def exported(result: dict[str, Any]) -> None:
-    task, score = result["task"], main_score(result["task"])
+    task = result["task"]
     if "test" in result:
-        _by_class(task, result["test"])
+        _print(task_named(task).class_table(result["test"]))
         print(f"On the test split: {_headline(task, result['test'])}")
-    _table(
-        ("Precision", HEADLINES[task][score], f"ms ({result['export']['engine']})", "MB", ""),
-        (
-            (
-                name,
-                percent(row[score]),
-                row["milliseconds"],
-                row["megabytes"],
-                "kept" * (name == result["precision"]),
-            )
-            for name, row in result["export"]["candidates"].items()
-        ),
-    )
+    _print(export_table(task, result["export"], result["precision"]))
     print(
         "{network}: {parameters:,} parameters, {gflops} GFLOPs".format(
             network=result["network"], **result["export"]
@@ -133,8 +114,8 @@ def shrunk(result: dict[str, Any]) -> None:
 
 
 def comparison(result: dict[str, Any]) -> None:
-    for header, *rows in comparison_tables(result).values():
-        _table(header, rows, width=160)  # folded into 80 columns, its figures would be cut in two
+    for table in comparison_tables(result).values():
+        _print(table, width=160)  # folded into 80 columns, its figures would be cut in two
     print(textwrap.fill(comparison_terms(result), 100))
     print(f"Table:  {result['table']}\nReport: {result['report']}")
 
@@ -161,24 +142,13 @@ def event(event: dict[str, Any], as_json: bool) -> None:
 
 
 def scores(result: dict[str, Any]) -> None:
-    _by_class(task := result["task"], result)
-    if craters := result.get("craters"):
-        bands = [*craters["bands"].items(), (f"all from {craters['from_px']}", craters)]
-        _table(
-            ("Diameter, px", "Craters", "P", "R", "F1", "Diameter error, %", "Centre error, px"),
-            (
-                [
-                    name,
-                    row["craters"],
-                    *(percent(row[key]) for key in ("precision", "recall", "f1", "diameter_error")),
-                    "-" if row["centre_error_px"] is None else f"{row['centre_error_px']:.1f}",
-                ]
-                for name, row in bands
-            ),
-        )
-    if rows := result.get("robustness"):
-        cells = ([name, *(percent(row[key]) for key in HEADLINES[task])] for name, row in rows.items())
-        _table(("Simulated", *HEADLINES[task].values()), cells)
+    _print(task_named(task := result["task"]).class_table(result))
+    if "craters" in result:
+        from vedette.metrics.craters import crater_table
+
+        _print(crater_table(result["craters"]))
+    if "robustness" in result:
+        _print(scores_table(task, result["robustness"], "Simulated"))
     print(_headline(task, result))
     print(
         f"Report: {result['report']}" if "report" in result else "--out DIR adds curves and the worst images."

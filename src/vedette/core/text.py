@@ -13,6 +13,8 @@ _SIZES = {
     for i, base in (("", 1000), ("i", 1024))
 }
 
+type Table = list[list[str]]  # the first row is the header
+
 
 def percent(value: float | None) -> str:
     """A score from 0 to 1 in points; a dash where there was nothing to score."""

@@ -94,11 +94,11 @@ class Alteration:
         return replace(seen, image=self.light(seen.image, random).round().clip(0, 255).astype(np.uint8))
 
 
-def _rotation(least: float, most: float) -> Alteration:
+def rotation(least: float, most: float) -> Alteration:
     return Alteration(lambda random: turn(random.uniform(least, most) * random.choice([-1, 1])))
 
 
-_LIGHTING = {
+LIGHTING = {
     "brighter": Alteration(light=lambda image, _: image * np.float32(1.3)),
     "dimmer": Alteration(light=lambda image, _: image * np.float32(0.7)),
     "noise": Alteration(light=lambda image, random: _noise(image, random, 10, 15)),
@@ -109,19 +109,13 @@ EIGHTFOLD = (
     Alteration(lambda _: np.diag([-1, 1])),
     Alteration(lambda _: np.diag([1, -1])),
     Alteration(lambda _: np.eye(2)[::-1]),
-    _rotation(0, 180),
-    *_LIGHTING.values(),
+    rotation(0, 180),
+    *LIGHTING.values(),
 )
-# What `eval --robustness` simulates. Boxes turn only a little, since a turned box is only an estimate.
-CONDITIONS = {
-    "segment": {"rotation": _rotation(0, 180), **_LIGHTING},
-    "detect": {
-        "rotation": _rotation(5, 15),
-        **_LIGHTING,
-        "darkness": Alteration(light=lambda image, random: _noise(image * np.float32(0.25), random, 0, 9)),
-        "fog": Alteration(
-            light=lambda image, random: _veil(image, (215, 218, 222), 0.45 + 0.3 * _clouds(image, random, 4))
-        ),
-        "dust": Alteration(light=_dust),
-    },
+WEATHER = {
+    "darkness": Alteration(light=lambda image, random: _noise(image * np.float32(0.25), random, 0, 9)),
+    "fog": Alteration(
+        light=lambda image, random: _veil(image, (215, 218, 222), 0.45 + 0.3 * _clouds(image, random, 4))
+    ),
+    "dust": Alteration(light=_dust),
 }

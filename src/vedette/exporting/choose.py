@@ -14,7 +14,6 @@ from vedette.core.boxes import centres
 from vedette.core.card import Card
 from vedette.core.letterbox import fitted
 from vedette.core.run import Run
-from vedette.core.tasks import main_score
 from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample, spread
 from vedette.exporting import graph
@@ -29,6 +28,7 @@ from vedette.runtime.engines import Engine, open_engine
 from vedette.runtime.model import Model
 from vedette.runtime.preprocess import preprocess, preprocess_tile
 from vedette.runtime.timing import race
+from vedette.tasks import main_score
 
 ALLOWED_LOSS = 0.01  # of mAP50-95, or of a segmenter's F1
 _CALIBRATION_PIXELS, _CALIBRATION_GFLOPS = 16_000_000, 500  # these bound the time, whatever the network

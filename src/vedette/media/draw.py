@@ -18,6 +18,7 @@ Canvas = np.ndarray | Planes  # an array is RGB
 Colour = tuple[int, int, int]
 # Pillow looks for these in the system's font folders. All but the last cover Chinese.
 _FONTS = ("NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "msyh.ttc", "Hiragino Sans GB.ttc", "DejaVuSans.ttf")
+RIGHT, FALSE, MISSED = (70, 230, 120), (255, 120, 210), (70, 160, 255)  # of predictions against labels
 
 
 def class_colour(index: int) -> Colour:

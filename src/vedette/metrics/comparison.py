@@ -12,11 +12,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from vedette.core import files
-from vedette.core.tasks import HEADLINES, main_score
 from vedette.media.images import data_url
 from vedette.metrics.plots import STYLE, new_axes, plain_ticks, svg
 from vedette.metrics.report import write_page
 from vedette.metrics.tables import Rows, comparison_tables, comparison_terms
+from vedette.tasks import main_score, task_named
 
 REPORT, TABLE = "report.html", "table.csv"
 _OF_A_NETWORK = ("network", "pretrained", "precision", "parameters", "gflops", "megabytes", "milliseconds")
@@ -24,7 +24,7 @@ _OF_A_NETWORK = ("network", "pretrained", "precision", "parameters", "gflops", "
 
 def _over_seeds(task: str, scores: Rows) -> dict[str, dict[str, float | None]]:
     """The spread is the sample standard deviation, which one seed does not have."""
-    columns = {key: [one[key] or 0.0 for one in scores] for key in HEADLINES[task]}
+    columns = {key: [one[key] or 0.0 for one in scores] for key in task_named(task).HEADLINES}
     return {
         key: {
             "mean": round(statistics.fmean(values), 6),
@@ -57,7 +57,7 @@ def _legend(axes: Axes) -> Axes:
 
 def _trade_off(task: str, rows: Rows) -> Axes:
     key = main_score(task)
-    axes = new_axes("latency, ms", HEADLINES[task][key], xscale="log")
+    axes = new_axes("latency, ms", task_named(task).HEADLINES[key], xscale="log")
     for row in rows:
         mean, spread = row["scores"][key].values()
         axes.errorbar(
@@ -81,7 +81,7 @@ def _charts(task: str, rows: Rows, runs: Mapping[str, Rows]) -> Iterator[tuple[s
     losses = _curves(runs, "losses", new_axes("epoch", "loss", yscale="log"))
     plain_ticks(losses.yaxis)
     yield "Loss on the labels. Heights compare only between rows with the same loss.", losses
-    scores = new_axes("epoch", HEADLINES[task][main_score(task)])
+    scores = new_axes("epoch", task_named(task).HEADLINES[main_score(task)])
     yield "Validation during training", _curves(runs, "validation", scores, 100)
 
 
@@ -94,6 +94,7 @@ def _csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
             for key, figure in scores.items()
             for part, value in figure.items()
         }
+        | {"weights": row["precision"]}  # the score of that name has taken its column
         for row in rows
     ]
     writer = csv.DictWriter(text := io.StringIO(), flat[0])

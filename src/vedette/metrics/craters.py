@@ -1,12 +1,13 @@
 """Craters scored one by one: one-to-one matches at IoU 0.5, by diameter, with centre and diameter errors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from vedette.core.boxes import centres, diameters, iou
+from vedette.core.text import Table, percent
 from vedette.metrics.evaluation import rates, rounded
 
 SCORED_FROM = 10  # pixels; catalogues leave out most smaller craters
@@ -88,3 +89,16 @@ class CraterScores:
             "reliable_from_px": self.reliable_from,
             "bands": bands,
         }
+
+
+def crater_table(summary: Mapping[str, Any]) -> Table:
+    cells = (
+        [
+            name,
+            str(row["craters"]),
+            *(percent(row[key]) for key in ("precision", "recall", "f1", "diameter_error")),
+            "-" if row["centre_error_px"] is None else f"{row['centre_error_px']:.1f}",
+        ]
+        for name, row in [*summary["bands"].items(), (f"all from {summary['from_px']}", summary)]
+    )
+    return [["Diameter, px", "Craters", "P", "R", "F1", "Diameter error, %", "Centre error, px"], *cells]

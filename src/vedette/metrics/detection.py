@@ -121,4 +121,6 @@ def evaluate(
         return found[index][found[index].scores >= confidence]
 
     mistakes = np.stack([missed, false], 1)
-    return Evaluation("detect", samples, confident, classes, summary, curves, f1_curve, confusion, mistakes)
+    return Evaluation(
+        "detect", "boxes", samples, confident, classes, summary, curves, f1_curve, confusion, mistakes
+    )

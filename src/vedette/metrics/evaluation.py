@@ -14,6 +14,7 @@ THRESHOLDS = np.arange(1, 100) / 100
 @dataclass(frozen=True)
 class Evaluation:
     task: str
+    unit: str  # the key under which `summary` counts labels
     samples: Sequence[Sample]
     found: Callable[[int], Any]  # the Detections or Segmentation of a sample, at the working threshold
     classes: tuple[str, ...]
@@ -26,11 +27,10 @@ class Evaluation:
     @property
     def headline(self) -> dict[str, Any]:
         """What a model card keeps: the overall scores, and each class's count of labels and its recall."""
-        unit = "pixels" if self.task == "segment" else "boxes"
         overall = {key: value for key, value in self.summary.items() if not isinstance(value, dict)}
         rows = self.summary["classes"].items()
         return overall | {
-            "classes": {name: {"labels": row[unit], "recall": row["recall"]} for name, row in rows}
+            "classes": {name: {"labels": row[self.unit], "recall": row["recall"]} for name, row in rows}
         }
 
 

@@ -88,6 +88,7 @@ def evaluate_pixels(
         curves[index] = scores["recall"][reached, index], scores["precision"][reached, index]
     return Evaluation(
         "segment",
+        "pixels",
         samples,
         lambda index: replace(segment(index), confidence=threshold),
         classes,

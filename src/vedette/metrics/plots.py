@@ -12,9 +12,9 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from vedette.core.tasks import HEADLINES
 from vedette.media.draw import class_colour
 from vedette.metrics.evaluation import THRESHOLDS, Evaluation
+from vedette.tasks import task_named
 
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -67,7 +67,7 @@ def _losses(history: Sequence[dict[str, Any]]) -> Axes:
 def _validation(history: Sequence[dict[str, Any]], task: str) -> Axes:
     axes = new_axes("epoch", "score", ylim=(0, 1.02))
     rows = [row for row in history if "scores" in row]
-    for key, name in list(HEADLINES[task].items())[:2]:
+    for key, name in list(task_named(task).HEADLINES.items())[:2]:
         axes.plot([row["epoch"] for row in rows], [row["scores"][key] for row in rows], "o-", label=name)
     axes.set_xlim(left=0)
     axes.legend()
@@ -100,7 +100,7 @@ def charts(evaluation: Evaluation, history: Sequence[dict[str, Any]]) -> dict[st
             drawn["Training losses"] = _losses(history)
         if any("scores" in row for row in history):
             drawn["Validation during training"] = _validation(history, evaluation.task)
-        counted = "of pixels" if evaluation.task == "segment" else "at IoU 0.5"
+        counted = task_named(evaluation.task).CAPTIONS["curves"]
         drawn[f"Precision-recall curves {counted}"] = _precision_recall(evaluation)
         drawn["F1 by confidence, and the working threshold"] = _f1(evaluation)
         return {title: svg(axes) for title, axes in drawn.items()}

@@ -3,16 +3,45 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from vedette.core.tasks import HEADLINES, main_score
-from vedette.core.text import percent
+from vedette.core.text import Table, percent
+from vedette.tasks import main_score, task_named
 
-Table = list[list[str]]
 Rows = Sequence[Mapping[str, Any]]
+# Other models whose scores a run's card may hold, on the run's own validation pictures.
+RIVALS = {"teacher": "Its teacher", "previous": "The model it started from"}
+
+
+def scores_table(task: str, rows: Mapping[str, Mapping[str, Any]], corner: str = "") -> Table:
+    """The headline scores of each named row."""
+    titles = task_named(task).HEADLINES
+    return [
+        [corner, *titles.values()],
+        *([name, *(percent(row[k]) for k in titles)] for name, row in rows.items()),
+    ]
+
+
+def export_table(task: str, export: Mapping[str, Any], kept: str) -> Table:
+    key, title = next(iter(task_named(task).HEADLINES.items()))
+    cells = (
+        [name, percent(row[key]), str(row["milliseconds"]), str(row["megabytes"]), "kept" * (name == kept)]
+        for name, row in export["candidates"].items()
+    )
+    return [["Precision", title, f"ms ({export['engine']})", "MB", ""], *cells]
 
 
 def steps_table(task: str, steps: Rows) -> Table:
     """What each step of `shrink` did to the one before it, and the speed-up in all."""
-    table = [["Step", HEADLINES[task][main_score(task)], "Change", "ms", "Bought", "In all", "Parameters"]]
+    table = [
+        [
+            "Step",
+            task_named(task).HEADLINES[main_score(task)],
+            "Change",
+            "ms",
+            "Bought",
+            "In all",
+            "Parameters",
+        ]
+    ]
     for before, step in zip([steps[0], *steps], steps, strict=False):
         own = step is not before
         table.append(
@@ -34,12 +63,12 @@ def _spread(figure: Mapping[str, float | None]) -> str:
 
 
 def _comparison(task: str, rows: Rows) -> Table:
-    keys = ("map50_95", "map50", "f1") if task == "detect" else ("f1", "iou", "accuracy")
+    keys = task_named(task).COMPARED
     header = [
         "Row",
         "Start",
         "Epochs",
-        *(HEADLINES[task][key] for key in keys),
+        *(task_named(task).HEADLINES[key] for key in keys),
         "Parameters",
         "GFLOPs",
         "MB",
@@ -60,10 +89,12 @@ def _comparison(task: str, rows: Rows) -> Table:
 
 
 def _robustness(task: str, rows: Rows) -> Table:
-    """The main score under each simulated condition; for a segmenter also accuracy, as in the paper."""
-    keys = ("f1", "accuracy") if task == "segment" else (main_score(task),)
+    keys = task_named(task).COMPARED_ALTERED
     cells = (
-        [f"{row['name']}, {HEADLINES[task][key]}", *(_spread(one[key]) for one in row["robustness"].values())]
+        [
+            f"{row['name']}, {task_named(task).HEADLINES[key]}",
+            *(_spread(one[key]) for one in row["robustness"].values()),
+        ]
         for key in keys
         for row in rows
     )

@@ -54,7 +54,6 @@ def _unet(divisor: int, separable: bool = False) -> Variant:
     return Variant(UNet, {"divisor": divisor, "separable": separable, "grey": True}, None, (1,), "mask")
 
 
-DEFAULTS = {"detect": "scout-n", "segment": "scout-seg"}
 VARIANTS = {
     "scout-n": _scout([[0, 1, 2, 5], [0, 1, 2]], 64, [1, 3, 3]),
     "scout-s": _scout([[0, 1, 2, 3, 4, 5], [0, 1, 2, 3]], 96, [3, 3, 3]),

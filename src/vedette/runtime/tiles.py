@@ -163,26 +163,28 @@ def _add_large(fine: Segmentation, coarse: Segmentation, tile: Size) -> None:
             np.maximum(own, kept, out=own, where=kept > logit(coarse.confidence))
 
 
+def _pyramid(image: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    for _ in range(count):
+        yield image
+        image = resize(image, (max(1, image.shape[1] // 2), max(1, image.shape[0] // 2)))
+
+
 def look(
     run: Run, card: Card, image: np.ndarray, confidence: float, most: int = MAX_DETECTIONS
 ) -> Prediction:
     """A whole picture, at every level."""
-    tiling, size, levels = Tiling(card.tile), size_of(image), [image]
-    count = tiling.levels(size, further=0) if card.task == "segment" else tiling.levels(size)
-    while len(levels) < count:
-        levels.append(
-            resize(levels[-1], (max(1, levels[-1].shape[1] // 2), max(1, levels[-1].shape[0] // 2)))
+    tiling, size = Tiling(card.tile), size_of(image)
+    if card.decoder == "mask":
+        levels = (
+            segment(run, card, one, confidence) for one in _pyramid(image, tiling.levels(size, further=0))
         )
-    if card.task == "segment":
-        whole = segment(run, card, image, confidence)
-        for shrunk in levels[1:]:
-            _add_large(whole, segment(run, card, shrunk, confidence), card.tile)
+        whole = next(levels)
+        for coarse in levels:
+            _add_large(whole, coarse, card.tile)
         return whole
     parts = []
-    for level, shrunk in enumerate(levels):
+    for level, shrunk in enumerate(_pyramid(image, tiling.levels(size))):
         found = detect(run, card, shrunk, confidence, most)
-        found = found[tiling.wanted(found.xyxy, level)]
-        parts.append(
-            replace(found, xyxy=found.xyxy * np.tile(np.divide(size, size_of(shrunk)), 2).astype(np.float32))
-        )
+        found, scale = found[tiling.wanted(found.xyxy, level)], np.divide(size, size_of(shrunk))
+        parts.append(replace(found, xyxy=found.xyxy * np.tile(scale, 2).astype(np.float32)))
     return join(parts)

@@ -16,6 +16,7 @@ from vedette.core.masks import scaled
 from vedette.data.dataset import Sample
 from vedette.data.views import EIGHTFOLD, View
 from vedette.media.images import as_values, read_pixels, read_reduced
+from vedette.tasks import task_named
 from vedette.training import team
 from vedette.training.augment import mosaic, random_view
 from vedette.training.settings import Settings
@@ -52,7 +53,7 @@ class Batch:
 class Batches:
     def __init__(self, samples: Sequence[Sample], card: Card, settings: Settings) -> None:
         assert settings.size and settings.window and settings.batch
-        self._samples, self._settings, self._masked = samples, settings, card.task == "segment"
+        self._samples, self._settings, self._masked = samples, settings, task_named(card.task).DENSE
         self._size, self._window, self._batch = settings.size, settings.window, settings.batch
 
         counts = np.bincount(

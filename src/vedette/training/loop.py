@@ -13,7 +13,6 @@ from itertools import count
 from vedette.core.errors import VedetteError
 from vedette.core.progress import progress, say
 from vedette.core.run import Run
-from vedette.core.tasks import HEADLINES, main_score
 from vedette.core.text import percent
 from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample
@@ -21,6 +20,7 @@ from vedette.metrics.scorer import Scorer
 from vedette.nets.engine import TorchEngine
 from vedette.nets.store import write_tensors
 from vedette.runtime.model import Model
+from vedette.tasks import main_score, task_named
 from vedette.training import team
 from vedette.training.batches import Batches
 from vedette.training.checkpoint import Standing, write_checkpoint
@@ -126,7 +126,7 @@ def fit(
             if losses:
                 recent.append(losses)
                 best = (
-                    f"  best {HEADLINES[card.task][best_by]} {percent(standing.best)}"
+                    f"  best {task_named(card.task).HEADLINES[best_by]} {percent(standing.best)}"
                     if standing.best
                     else ""
                 )

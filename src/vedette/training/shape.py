@@ -5,25 +5,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vedette.core.boxes import area
 from vedette.core.letterbox import Size
 from vedette.data.dataset import Sample
+from vedette.tasks import task_named
 from vedette.training.settings import STEP, Settings
 
-SMALL_OBJECT = 20  # input pixels that nine objects in ten should measure
-FEWEST_PIXELS, MOST_PIXELS = 320 * 224, 1280 * 736
+MOST_PIXELS, _MOST_PIXELS_FOR_TINY = 1280 * 736, 1920 * 1088
 _TILE, _TILED_FROM = (512, 512), 2 * MOST_PIXELS  # a picture that needs more pixels than this is tiled
-_MOST_ENLARGED = 1.25  # enlarging adds no detail, but gives small objects more cells
-# Where most objects are smaller than this, a cell holds several, and enlarging further pays for its time.
-_TINY_OBJECT, _MOST_ENLARGED_FOR_TINY, _MOST_PIXELS_FOR_TINY = 16, 2.0, 1920 * 1088
-_SMALLEST_WINDOW, _SMALLEST_MASK_WINDOW = 160, 256
+_SMALLEST_SIDE = 160
 _HURRIED_WINDOW = 128
 _BATCH_PIXELS = 480_000
 _FEWEST_STEPS = 500  # a shorter run gets smaller batches, and so more steps
 _GFLOPS_PER_MINUTE = 12_000  # about what two cores get through
 # What two cores can score in torch, in float and in INT8 within a minute.
 _VALIDATION_PIXELS, _VALIDATION_GFLOPS = 120_000_000, 1_500
-_THIN_REGION, _FEWEST_MASK_PIXELS = 8, 416 * 416
 
 
 def sides_seen(sample: Sample, settings: Settings) -> np.ndarray:
@@ -47,47 +42,21 @@ def picture_pixels(samples: Sequence[Sample], settings: Settings) -> float:
     )
 
 
-def _shares(samples: Sequence[Sample]) -> np.ndarray:
-    """Each object's share of its picture."""
-    return np.concatenate([area(sample.xyxy[~sample.crowd]) / math.prod(sample.size) for sample in samples])
-
-
 def _native(samples: Sequence[Sample]) -> float:
     return float(np.median([math.prod(sample.size) for sample in samples]))
 
 
-def _pixels_for_boxes(samples: Sequence[Sample], native: float) -> float:
-    return min(
-        max(SMALL_OBJECT**2 / np.percentile(_shares(samples), 10), FEWEST_PIXELS), native * _MOST_ENLARGED**2
-    )
-
-
-def _pixels_for_masks(samples: Sequence[Sample], native: float) -> float:
-    """Enough that nine labelled pixels in ten lie in regions `_THIN_REGION` thick, without enlarging."""
-    areas = np.concatenate([s.areas / math.prod(s.size) for s in samples])
-    lengths = np.concatenate(
-        [np.hypot(*(s.xyxy[:, 2:] - s.xyxy[:, :2]).T) / math.prod(s.size) ** 0.5 for s in samples]
-    )
-    order = np.argsort(areas / lengths)
-    thin = (areas / lengths)[order][areas[order].cumsum().searchsorted(areas.sum() / 10)]
-    return min(max((_THIN_REGION / thin) ** 2, _FEWEST_MASK_PIXELS), native)
-
-
 def _pixels_needed(samples: Sequence[Sample], task: str) -> float:
-    return (_pixels_for_masks if task == "segment" else _pixels_for_boxes)(samples, _native(samples))
+    return task_named(task).pixels_needed(samples, _native(samples))
 
 
 def input_size(samples: Sequence[Sample], task: str = "detect") -> Size:
     """The smallest input with the pictures' aspect at which small objects can still be seen."""
     aspect = float(np.median([sample.size[0] / sample.size[1] for sample in samples]))
-    pixels = min(max(_pixels_needed(samples, task), _SMALLEST_WINDOW**2), MOST_PIXELS)
+    pixels = min(max(_pixels_needed(samples, task), _SMALLEST_SIDE**2), MOST_PIXELS)
     most = MOST_PIXELS
-    if task == "detect":
-        for_tiny = min(
-            _TINY_OBJECT**2 / np.median(_shares(samples)), _native(samples) * _MOST_ENLARGED_FOR_TINY**2
-        )
-        if for_tiny > pixels:
-            pixels, most = min(for_tiny, _MOST_PIXELS_FOR_TINY), _MOST_PIXELS_FOR_TINY
+    if (for_tiny := task_named(task).pixels_for_tiny(samples, _native(samples))) > pixels:
+        pixels, most = min(for_tiny, _MOST_PIXELS_FOR_TINY), _MOST_PIXELS_FOR_TINY
 
     def cost(size: Size) -> float:
         used = min(size[0] ** 2 / aspect, size[1] ** 2 * aspect)
@@ -101,7 +70,7 @@ def window_size(samples: Sequence[Sample], settings: Settings, task: str) -> Siz
     """The crop to train on: room for the larger objects, so that few pixels are spent on background."""
     size = settings.size
     assert size
-    least = _SMALLEST_MASK_WINDOW if task == "segment" else _SMALLEST_WINDOW
+    least = task_named(task).SMALLEST_WINDOW
     wanted = np.maximum(2 * np.percentile(object_sides(samples, settings), 90, axis=0), least)
     width, height = np.minimum(np.round(wanted / STEP) * STEP, size).astype(int).tolist()
     return size if width * height > 0.6 * math.prod(size) else (width, height)
@@ -126,7 +95,7 @@ def fit_to_data(
         (settings.epochs or math.inf) * len(samples),
         (settings.minutes or math.inf) * _GFLOPS_PER_MINUTE / (3 * picture),
     )
-    if task == "segment" and not settings.window and settings.augment == "random":
+    if task_named(task).DENSE and not settings.window and settings.augment == "random":
         # Any crop teaches a segmenter something, so a costly one gets smaller crops, and so more steps.
         affordable = min(seen * pixels / (4 * _FEWEST_STEPS), math.prod(size)) ** 0.5
         side = max(_HURRIED_WINDOW, STEP * round(affordable / STEP))

@@ -12,7 +12,6 @@ from vedette.core.coding import coding_of
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.progress import say
 from vedette.core.run import Run, find_weights
-from vedette.core.tasks import HEADLINES, main_score
 from vedette.data.dataset import Dataset
 from vedette.metrics.scorer import validation
 from vedette.nets.blocks import Network
@@ -20,6 +19,7 @@ from vedette.nets.engine import TorchEngine
 from vedette.nets.store import read_net
 from vedette.nets.variants import build, cost, lookup, new_card, variant
 from vedette.runtime.model import Model
+from vedette.tasks import main_score, task_named
 from vedette.training.anchors import fit_anchors
 from vedette.training.checkpoint import Standing, read_checkpoint
 from vedette.training.learner import Learner
@@ -54,7 +54,7 @@ class Start:
 
 def inherit(net: Network, card: Card, parent: Network, old: Card) -> None:
     """Copies the parent's weights. Classes that both have keep what was learned."""
-    lead = 0 if card.task == "segment" else coding_of(card).lead
+    lead = 0 if card.decoder == "mask" else coding_of(card).lead
     shared = [name for name in card.classes if name in old.classes]
     new_rows, old_rows = (
         [*range(lead), *(lead + names.index(name) for name in shared)]
@@ -98,8 +98,8 @@ def fitted(
     settings = asked.model_copy(
         update=usual | _defaults(card, asked, teacher, related) | asked.model_dump(exclude_unset=True)
     )
-    if settings.best_by not in HEADLINES[card.task]:
-        raise unknown("score for best_by", str(settings.best_by), HEADLINES[card.task])
+    if settings.best_by not in task_named(card.task).HEADLINES:
+        raise unknown("score for best_by", str(settings.best_by), task_named(card.task).HEADLINES)
     if teacher and settings.normalise != teacher.card.normalises:
         raise VedetteError(
             "A student sees the same pictures as its teacher. "

@@ -48,7 +48,7 @@ class Teacher:
     def lesson(self, output: Tensor, batch: Batch, student: Card) -> tuple[Tensor, ...]:
         """The teacher's float32 output, in the student's rows and class order."""
         order = [self.card.classes.index(name) for name in student.classes]
-        if student.task == "segment":
+        if student.decoder == "mask":
             return (output[:, order],)
         own, theirs = coding_of(self.card), coding_of(student)
         cells = output.new_tensor(own.grid(batch.size)).repeat(len(output), 1)

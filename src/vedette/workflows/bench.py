@@ -21,6 +21,7 @@ from vedette.runtime.model import Model
 from vedette.runtime.preprocess import preprocess
 from vedette.runtime.sources import Item, expand, pictures
 from vedette.runtime.timing import race
+from vedette.tasks import task_named
 from vedette.workflows.load import load, model_file
 
 _FRAMES = 400
@@ -49,7 +50,7 @@ def _later_stages(model: Model, items: Iterator[Item]) -> dict[str, float]:
         marks.append(time.perf_counter())
         decode(output, card, placement, card.confidence)
         rows.append(np.diff([*marks, time.perf_counter()]) * 1000)
-    names = "resize", "network", "mask" if card.task == "segment" else "boxes"
+    names = "resize", "network", task_named(card.task).OUTPUT
     return dict(zip(names, map(statistics.median, zip(*rows, strict=True)), strict=True))
 
 

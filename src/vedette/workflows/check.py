@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from vedette.core.errors import unknown
 from vedette.core.files import PathLike, require_outside, require_replaceable, write
-from vedette.core.tasks import TASKS
 from vedette.data.dataset import Dataset, Problem, Sample, classes_in
 from vedette.data.read import read_dataset
 from vedette.data.splits import leaks
-from vedette.media.draw import class_colour, contact_sheet, draw_boxes, overlay
+from vedette.media.draw import contact_sheet
 from vedette.media.images import encode_image, read_preview
+from vedette.tasks import task_named
 from vedette.workflows.reading import tell_unvalidated
 
 _CELL = (384, 384)
@@ -53,20 +52,14 @@ def _sheet(dataset: Dataset) -> np.ndarray:
     for sample in chosen:
         cell = read_preview(sample.source, _CELL)
         cells.append(cell)
-        if dataset.task == "segment" and sample.mask:
-            overlay(cell, sample.mask.read(), dataset.classes)
-            continue
-        ids = sample.class_ids.tolist()
-        # In a crowded picture, a tag on every box would hide the objects.
-        texts = [dataset.classes[i] if len(ids) <= 8 or ids.index(i) == n else "" for n, i in enumerate(ids)]
-        draw_boxes(cell, sample.xyxy * cell.shape[1] / sample.size[0], texts, [class_colour(i) for i in ids])
+        task_named(dataset.task).draw_labels(cell, sample, dataset.classes)
     return contact_sheet(cells, (max(c.shape[1] for c in cells), max(c.shape[0] for c in cells)), columns=4)
 
 
 def check(data: PathLike, *, task: str | None = None, out: PathLike | None = None) -> dict[str, Any]:
     """Reads a data set and draws `labels.jpg`, a contact sheet, in `out` (by default a temporary folder)."""
-    if task not in (None, *TASKS):
-        raise unknown("task", str(task), TASKS)
+    if task is not None:
+        task_named(task)  # refuses an unknown one
     if out is not None:
         require_replaceable(Path(out) / _SHEET, "check")
     dataset = read_dataset(data, task)

@@ -13,7 +13,6 @@ from vedette.core.journal import Journal
 from vedette.core.marks import checksum
 from vedette.core.progress import say
 from vedette.core.run import Run
-from vedette.core.tasks import HEADLINES, main_score
 from vedette.core.threads import cores
 from vedette.data.dataset import Dataset
 from vedette.data.read import read_dataset
@@ -21,6 +20,7 @@ from vedette.metrics.comparison import REPORT, TABLE, has_our_columns, summarise
 from vedette.metrics.scorer import Scorer
 from vedette.nets.variants import cost, new_card, variant
 from vedette.runtime.timing import race
+from vedette.tasks import main_score, task_named
 from vedette.training.checkpoint import read_checkpoint
 from vedette.training.settings import parse_settings
 from vedette.training.start import NOMINAL, fitted
@@ -147,7 +147,7 @@ class Comparison:
             "minutes": round(standing.seconds / 60, 1),
             "scores": scorer(model).headline,
             "robustness": {
-                name: {key: scores[key] for key in HEADLINES[card.task]}
+                name: {key: scores[key] for key in task_named(card.task).HEADLINES}
                 for name, scores in robustness.items()
             },
             **cost(card),

@@ -11,12 +11,14 @@ from vedette.core.progress import say
 from vedette.core.threads import cores, overlap
 from vedette.data.formats.coco import read_results
 from vedette.data.read import read_dataset
-from vedette.metrics.craters import CraterScores
+from vedette.metrics.craters import CraterScores, crater_table
 from vedette.metrics.detection import evaluate
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.scorer import Scorer
+from vedette.metrics.tables import scores_table
 from vedette.runtime import circles
 from vedette.runtime.model import Model
+from vedette.tasks import task_named
 from vedette.workflows.load import load
 from vedette.workflows.reading import read_and_tell, read_for
 
@@ -27,7 +29,7 @@ def _one_by_one(evaluation: Evaluation, data: PathLike, split: str) -> dict[str,
     """Craters that touch are one region in a mask, so a set's boxes are the truth wherever it has them."""
     boxed = (
         {one.path: one for one in read_dataset(data, "detect", only=split).samples}
-        if evaluation.task == "segment"
+        if task_named(evaluation.task).DENSE
         else {}
     )
 
@@ -94,12 +96,14 @@ def eval(
 
     confusion = {"labels": [*evaluation.classes, "background"], "matrix": evaluation.confusion.tolist()}
     result = {"task": evaluation.task, "split": split, **evaluation.summary, "confusion": confusion}
+    tables = {}
     if craters or (craters is None and any("crater" in name.casefold() for name in dataset.classes)):
         result["craters"] = _one_by_one(evaluation, data, split)
-    beside = {}
+        tables["Craters one by one, at IoU 0.5, with median errors"] = crater_table(result["craters"])
     if robustness and loaded:
         rows = {"unaltered": evaluation.headline} | scorer.altered(loaded, max_detections)
-        result["robustness"] = beside["Robustness under simulated conditions"] = rows
+        result["robustness"] = rows
+        tables["Robustness under simulated conditions"] = scores_table(evaluation.task, rows)
     if out is not None:
         from vedette.metrics.report import write_report  # matplotlib takes a while to load
 
@@ -108,13 +112,5 @@ def eval(
             f"{loaded.card.network} ({loaded.card.precision})" if loaded else Path(predictions or "").name
         )
         card = loaded.card if loaded else None
-        write_report(
-            page,
-            dataset.root.name,
-            f"{scored} on {split}",
-            evaluation,
-            card,
-            beside=beside,
-            craters=result.get("craters"),
-        )
+        write_report(page, dataset.root.name, f"{scored} on {split}", evaluation, card, tables=tables)
     return result

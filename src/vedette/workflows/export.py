@@ -15,14 +15,14 @@ from vedette.core.files import PathLike
 from vedette.core.letterbox import Size
 from vedette.core.progress import say
 from vedette.core.run import READY, Run, find_weights
-from vedette.core.tasks import RIVALS
+from vedette.core.text import Table
 from vedette.data.dataset import Dataset
 from vedette.exporting.formats import FORMATS
+from vedette.media.picture import Picture
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.scorer import Scorer, validation
-from vedette.metrics.tables import Table
+from vedette.metrics.tables import RIVALS, scores_table
 from vedette.runtime.model import Model
-from vedette.runtime.sources import Still
 from vedette.workflows.extras import require_extra, require_training
 from vedette.workflows.load import load
 from vedette.workflows.reading import read_for
@@ -56,9 +56,8 @@ def report_run(
             load(run.onnx)
         ).summary
         beside["On the test split"] = {f"{further['test']['images']} images": further["test"]}
-    write_report(
-        run.report, run.folder.resolve().name, subject, evaluation, card, history, beside, tables=tables
-    )
+    tables = {**tables, **{heading: scores_table(card.task, rows) for heading, rows in beside.items()}}
+    write_report(run.report, run.folder.resolve().name, subject, evaluation, card, history, tables)
     return {
         "run": str(run.folder),
         "model": str(run.onnx),
@@ -140,7 +139,7 @@ def _export_as(
         float_scores = scorer(Model(TorchEngine(net, trained))).headline
         scores = scorer(exported).headline
     else:
-        exported.look(Still(np.zeros((64, 64, 3), np.uint8)), confidence)  # proves that it runs
+        exported.look(Picture(np.zeros((64, 64, 3), np.uint8)), confidence)  # proves that it runs
         say("The export was not scored, as the model's data set is not at hand. Give one with --data.")
     for file, content in contents.items():
         files.write(file, content)

@@ -14,14 +14,12 @@ import numpy as np
 from vedette.core import files
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
-from vedette.core.masks import Segmentation
 from vedette.core.progress import progress
 from vedette.core.text import seconds
-from vedette.data.formats.voc import annotation
 from vedette.media.images import encode_image
-from vedette.media.mask_images import encode_mask
 from vedette.media.video import read_video
 from vedette.runtime.model import Model
+from vedette.tasks import task_named
 from vedette.workflows.load import load
 
 _THUMBNAIL = (160, 160)
@@ -62,17 +60,10 @@ def _save(file: Path, picture: Any, model: Model | None) -> None:
         files.write(file, encode_image(picture.rgb()))
     if not model:
         return
-    masked = model.card.task == "segment"
-    path = file.parent / "masks" / f"{file.stem}.png" if masked else file.with_suffix(".xml")
-    if not os.path.lexists(path):
+    task = task_named(model.card.task)
+    if not os.path.lexists(path := task.label_file(file)):
         found = model.look(picture, model.card.confidence, shared=False)
-        if isinstance(found, Segmentation):
-            labels = encode_mask(found.mask)
-        else:
-            labels = annotation(
-                file.name, picture.size, found.labels, found.xyxy.round(), source="model-labelled"
-            )
-        files.write(path, labels)
+        files.write(path, task.encode_labels(file, picture.size, found))
 
 
 def _stem_of(file: Path) -> str:
@@ -107,6 +98,6 @@ def frames(
                 _save(folder / f"{stem}-{index:06d}.jpg", picture, loaded)
                 written += 1
         if loaded and not os.path.lexists(listed := folder / "classes.txt"):
-            names = ("background",) * (loaded.card.task == "segment") + loaded.card.classes
+            names = dict.fromkeys(task_named(loaded.card.task).UNLISTED_CLASSES + loaded.card.classes)
             files.write(listed, "".join(f"{name}\n" for name in names).encode())
     return {"out": str(folder), "frames": written, "dropped": dropped, "model_labelled": bool(loaded)}

@@ -36,7 +36,7 @@ def results(
         if out is not None:
             require_room(sources, Path(out), loaded.card, features)
         stream = loaded.stream(*sources, conf=conf, exact=exact, keep=out is not None)
-        yield from stream if out is None else saving(stream, Path(out), drawer)
+        yield from stream if out is None else saving(stream, Path(out), loaded.card, drawer)
 
 
 def predict(

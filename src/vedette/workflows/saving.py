@@ -10,13 +10,12 @@ import numpy as np
 from vedette.core import files
 from vedette.core.card import Card
 from vedette.core.errors import VedetteError
-from vedette.core.masks import Segmentation
-from vedette.media.draw import annotate, overlay
 from vedette.media.images import encode_image
 from vedette.media.mask_images import encode_mask
 from vedette.media.planes import Planes
 from vedette.runtime.model import Result
 from vedette.runtime.sources import Source, expand, is_still
+from vedette.tasks import task_named
 
 _OVERLAYS, _FEATURES = "overlays", "features"
 _WRITER = "predict"
@@ -60,7 +59,7 @@ def require_room(sources: Sequence[Source], out: Path, card: Card, features: boo
     if files.is_empty(out):
         return
     taken: set[str] = set()
-    masked = card.task == "segment"
+    masked = task_named(card.task).DENSE
     for number, source in enumerate(expand(sources)):
         name, still = source if isinstance(source, Path) else f"array-{number}", is_still(source)
         outputs = _Outputs.of(name, still, masked, out, taken)
@@ -81,29 +80,15 @@ def _write_picture(path: Path, image: np.ndarray) -> None:
     files.write(path, encode_image(image, path.suffix), _WRITER)
 
 
-def _drawn(result: Result) -> np.ndarray:
-    assert result.picture
-    image = result.picture.rgb().copy()
-    if isinstance(result.found, Segmentation):
-        overlay(image, result.found.mask, result.found.classes)
-    else:
-        annotate(image, result.found)
-    return image
-
-
-def _drawn_frame(result: Result) -> Planes:
-    if isinstance(result.found, Segmentation):
-        return Planes.from_rgb(_drawn(result))
-    assert result.picture
-    annotate(planes := result.picture.planes(), result.found)
-    return planes
-
-
 def saving(
-    results: Iterator[Result], out: Path, features: Callable[[np.ndarray], np.ndarray] | None = None
+    results: Iterator[Result],
+    out: Path,
+    card: Card,
+    features: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Iterator[Result]:
     """Passes the results on, having written each. `features` draws each source's first picture."""
     taken: set[str] = set()
+    task = task_named(card.task)
     add: Callable[[Planes, float], None]
     fault: BaseException | None = None
     with ExitStack() as video:
@@ -120,13 +105,13 @@ def saving(
                     path = outputs.mask if still else _frame_mask(outputs, result.frame)
                     files.write(path, encode_mask(result.mask), _WRITER)
                 if result.rate is None:
-                    _write_picture(outputs.copy, _drawn(result))
+                    _write_picture(outputs.copy, task.annotated(result.picture, result.found))
                 else:
                     if result.frame == 0:
                         from vedette.media.video_writer import write_video  # FFmpeg takes a while to load
 
                         add = video.enter_context(write_video(outputs.copy, result.rate, by=_WRITER))
-                    add(_drawn_frame(result), result.time)
+                    add(task.annotated_frame(result.picture, result.found), result.time)
                 yield replace(result, picture=None)
         except (VedetteError, KeyboardInterrupt, GeneratorExit) as error:
             fault = error  # held back, so that the video so far is finished and kept

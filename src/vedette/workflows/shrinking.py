@@ -13,7 +13,6 @@ from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
 from vedette.core.progress import say
 from vedette.core.run import Run
-from vedette.core.tasks import main_score
 from vedette.exporting.choose import export_run, network_input
 from vedette.exporting.steering import prune_to
 from vedette.metrics.evaluation import Evaluation
@@ -23,6 +22,7 @@ from vedette.nets.variants import cost
 from vedette.runtime.engines import open_engine
 from vedette.runtime.model import Model
 from vedette.runtime.timing import race
+from vedette.tasks import main_score
 from vedette.training.checkpoint import Standing
 from vedette.training.loop import fit
 from vedette.training.pruning import Pruner

@@ -15,7 +15,8 @@ from vedette.data.dataset import Dataset
 from vedette.data.splits import SPLIT_VERSION
 from vedette.metrics.scorer import Scorer, validation
 from vedette.nets.store import read_tensors
-from vedette.nets.variants import DEFAULTS, VARIANTS, lookup, variant
+from vedette.nets.variants import VARIANTS, lookup, variant
+from vedette.tasks import task_named
 from vedette.training import team
 from vedette.training.loop import fit
 from vedette.training.settings import parse_settings
@@ -99,7 +100,9 @@ class Course:
             start = take_up(run, self.dataset, model, asked, tutor)
         else:
             facts = {**self.facts, "split_version": self.dataset.split_version}
-            start = begin(self.dataset, model or DEFAULTS[self.dataset.task], asked, tutor, **facts)
+            start = begin(
+                self.dataset, model or task_named(self.dataset.task).DEFAULT_NETWORK, asked, tutor, **facts
+            )
         card, settings = start.learner.card, start.learner.settings
         dataset = self.dataset.renumbered(card.classes)
         scorer = validation(dataset, settings.model_dump())
