@@ -18,7 +18,7 @@ from vedette.exporting import graph
 from vedette.metrics.detection import evaluate
 from vedette.nets.store import read_tensors, write_tensors
 from vedette.runtime.decoders import SCORING_CONFIDENCE
-from vedette.watching.rules import distinct
+from vedette.watching.rules.base import distinct
 
 # The sun mostly stands east or west, and mosaics differ in contrast.
 FROM_ABOVE = {"tile": True, "vertical_flip": 0.5, "transpose": 0.1, "contrast": 0.8, "scale": 0.4}

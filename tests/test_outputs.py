@@ -12,10 +12,8 @@ import pytest
 import rig
 from conftest import needs
 
-from vedette.watching.outputs.mqtt import MqttOutput
-from vedette.watching.outputs.webhook import WebhookOutput
-from vedette.watching.outputs.worker import Unreachable
-from vedette.watching.site import Mqtt, Webhook
+from vedette.watching.outputs import mqtt, webhook
+from vedette.watching.outputs.worker import Context, Unreachable
 from vedette.watching.store import Store
 
 
@@ -33,6 +31,10 @@ class Hook(BaseHTTPRequestHandler):
         pass
 
 
+def context(store):
+    return Context(store, None, None, [], dict, bool, bool)
+
+
 @pytest.fixture
 def hook(tmp_path):
     """A server, and a way to open a store with the events a, b and c and its output."""
@@ -41,7 +43,9 @@ def hook(tmp_path):
 
         def opened():
             store = Store(tmp_path / "events.sqlite", ["webhook"])
-            return store, WebhookOutput(Webhook(url=f"http://{rig.HOST}:{server.server_port}/"), store)
+            return store, webhook.Output(
+                webhook.Settings(url=f"http://{rig.HOST}:{server.server_port}/"), context(store)
+            )
 
         store, server.received, server.opened = opened()[0], [], opened
         for name in "abc":
@@ -96,7 +100,7 @@ def test_a_link_that_drops_on_our_side_alone_leaves_no_false_offline(tmp_path):
         port = stack.enter_context(rig.broker(tmp_path)).port
         centre, store = stack.enter_context(rig.Centre(port)), Store(tmp_path / "events.sqlite", ["mqtt"])
         output = stack.enter_context(
-            closing(MqttOutput(Mqtt(host=rig.HOST, port=port), store, [], dict, bool))
+            closing(mqtt.Output(mqtt.Settings(host=rig.HOST, port=port), context(store)))
         )
         output.start()
         rig.until(lambda: centre.statuses == ["online"])

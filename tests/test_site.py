@@ -8,7 +8,7 @@ import pytest
 from conftest import cli
 
 from vedette import VedetteError
-from vedette.watching import site
+from vedette.watching.redaction import sections
 from vedette.watching.site_file import SiteFile
 from vedette.workflows.watch import template
 
@@ -198,7 +198,4 @@ def test_the_manual_has_every_key():
         (Path(__file__).parents[1] / "docs" / f"{name}.md").read_text()
         for name in ("watching", "outputs", "page")
     )
-    sections = [
-        kind for kind in vars(site).values() if isinstance(kind, type) and issubclass(kind, site.Section)
-    ]
-    assert [key for kind in sections for key in kind.model_fields if f"`{key}`" not in pages] == []
+    assert [key for kind in sections() for key in kind.model_fields if f"`{key}`" not in pages] == []

@@ -7,7 +7,7 @@ import numpy as np
 from vedette.core.boxes import area, intersection
 from vedette.core.detections import Detections
 from vedette.watching.rule_engine import RuleEngine
-from vedette.watching.site import Rule
+from vedette.watching.rules.crossing import Crossing
 
 SIZE, CLASSES = (1280, 720), ("ship", "ferry", "boat")
 
@@ -45,7 +45,7 @@ def count(seconds, fps, seed):
     truth = Counter(
         (CLASSES[int(k)], "forward" if v > 0 else "backward") for k, v in zip(kinds, speeds, strict=True)
     )
-    engine, counted = RuleEngine({"line": Rule(crossing=[[0.5, 0], [0.5, 1]])}), Counter()
+    engine, counted = RuleEngine({"line": Crossing(crossing=[[0.5, 0], [0.5, 1]])}), Counter()
     for clock in np.arange(0, seconds, 1 / fps):
         x = np.where(speeds > 0, 0, SIZE[0]) + speeds * (clock - starts)
         here = (x > 0) & (x < SIZE[0])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vedette.watching.incidents import CROSSING, Change
-from vedette.watching.rules import kinds
+from vedette.watching.rules.base import AlarmRule
 from vedette.watching.site import FAULTS, Light, Site
 from vedette.watching.store import Event, Store
 
@@ -63,11 +63,12 @@ class AlarmManager:
         name, rule, kind = alarm.key
         if not (camera := self._site.cameras.get(name)):
             return False
-        return rule in FAULTS or (rule in camera.rules and kind in kinds(camera.rules[rule]))
+        return rule in FAULTS or (rule in camera.rules and kind in camera.rules[rule].alarms)
 
     def _is_held(self, alarm: Alarm) -> bool:
-        camera, rule, _ = alarm.key
-        return rule not in FAULTS and self._site.cameras[camera].rules[rule].latch and not alarm.acknowledged
+        camera, name, _ = alarm.key
+        rule = self._site.cameras[camera].rules.get(name)
+        return isinstance(rule, AlarmRule) and rule.latch and not alarm.acknowledged
 
     def _mark_cleared(self, alarm: Alarm) -> None:
         alarm.cleared = True

@@ -27,7 +27,7 @@ from vedette.watching.monitor import Monitor, Parts
 from vedette.watching.overload import Overload
 from vedette.watching.recorder import Moment, Recorder
 from vedette.watching.rule_engine import RuleEngine
-from vedette.watching.site import Rule
+from vedette.watching.rules.base import Rule
 from vedette.watching.site_file import SiteFile
 from vedette.watching.store import Store
 from vedette.watching.tamper import TamperDetector
@@ -88,7 +88,7 @@ class CameraWatch:
 
     def _has_shapes(self, rules: Mapping[str, Rule]) -> bool:
         """Whether a zone or a line ties the rules to one view."""
-        return not self.settings.moves and any(rule.zone or rule.crossing for rule in rules.values())
+        return not self.settings.moves and any(rule.shape for rule in rules.values())
 
     @property
     def latest(self) -> Moment | None:

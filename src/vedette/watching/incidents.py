@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vedette.watching.debounce import Debounce
-from vedette.watching.rules import Cause
+from vedette.watching.rules.base import Cause
 
 CROSSING = "crossing"
 

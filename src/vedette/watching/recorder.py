@@ -23,7 +23,8 @@ from vedette.media.picture import Picture
 from vedette.media.planes import Planes
 from vedette.media.video_writer import write_video
 from vedette.watching.incidents import CROSSING
-from vedette.watching.site import Rule, Storage
+from vedette.watching.rules.base import Rule
+from vedette.watching.site import Storage
 from vedette.watching.store import Event
 from vedette.watching.writer import MediaWriter, Priority
 
@@ -74,7 +75,7 @@ def _encode(frames: list[_Frame], rules: Mapping[str, Rule], file: Path) -> None
         for frame in frames:
             planes = replace(frame.planes, pixels=frame.planes.pixels.copy())
             for rule in rules.values():
-                if points := rule.zone or rule.crossing:
+                if points := rule.shape:
                     draw_outline(planes, np.array(points) * planes.size)
             annotate(planes, replace(frame.found, xyxy=frame.found.xyxy * (planes.size[0] / frame.size[0])))
             colour = _GREEN if frame.state == "normal" else _RED

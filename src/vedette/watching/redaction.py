@@ -1,23 +1,31 @@
 """Keeps secrets out of the errors of a site file, also where a typo has put one under another key."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import yaml
 
 from vedette.watching import site
+from vedette.watching.config.fields import Section
+from vedette.watching.outputs import OUTPUTS, output_named
+from vedette.watching.rules import RULES
 
 HIDDEN = "***"
-KEYS = frozenset(
-    key
-    for kind in vars(site).values()
-    if isinstance(kind, type) and issubclass(kind, site.Section)
-    for key in kind.model_fields
-)
 _SECRET_VALUES, _SECRET_TABLES = ("source", "password", "token", "url", "on", "off"), ("options", "headers")
 # An address, or a key that has run into its value.
 _SWALLOWED = re.compile(r"[:@=]|//|(password|token|\bsource|\burl|bearer)\W*\w{3}", re.IGNORECASE)
 _BETWEEN = r"(?:\\[nrt]|[\W_])*"  # paths and `repr` change what lies between letters
+
+
+def sections() -> Iterator[type[Section]]:
+    """Every section of a site file. Outputs come last, as each loads its library."""
+    yield from (kind for kind in vars(site).values() if isinstance(kind, type) and issubclass(kind, Section))
+    yield from RULES.values()
+    yield from (output_named(name).Settings for name in OUTPUTS)
+
+
+def is_key(name: str) -> bool:
+    return any(name.lower() in section.model_fields for section in sections())
 
 
 def is_secret(place: Sequence[str | int]) -> bool:
@@ -44,7 +52,7 @@ class Redactor:
         in_secret = is_secret(place) and str(place[-1]).lower() != "webhook"
         for key, value in table.value:
             name = str(key.value)
-            if name.lower() not in KEYS and (in_secret or is_bare(value) or _SWALLOWED.search(name)):
+            if (in_secret or is_bare(value) or _SWALLOWED.search(name)) and not is_key(name):
                 self._keys.add(name)
             self.note_value(name)
             unquoted = isinstance(value, yaml.ScalarNode) and not value.style

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
 from vedette.watching.incidents import CROSSING, Change, Incidents
-from vedette.watching.rules import NOTHING_SEEN, Cause, causes, distinct, kinds
-from vedette.watching.site import Rule
+from vedette.watching.rules.base import AlarmRule, Cause, Rule, distinct
+from vedette.watching.rules.crossing import Crossing, LineCounter
 from vedette.watching.store import Event
 
 if TYPE_CHECKING:
-    from vedette.watching.crossings import Crossings
     from vedette.watching.tracker import Tracker
 
 type Causes = dict[tuple[str, str], Cause]  # by rule and kind
 
 
-def _only_raising(kind: str, cause: Cause) -> Cause:
+def _only_raising(cause: Cause) -> Cause:
     """An object that is found in a poor picture is there, but one that is not found may be there too."""
-    return cause if cause.shows and kind != NOTHING_SEEN else Cause(None)
+    return cause if cause.shows and not cause.by_absence else Cause(None)
 
 
 class RuleEngine:
@@ -28,12 +27,13 @@ class RuleEngine:
         self._incidents = {
             (name, kind): Incidents(name, kind, rule.after, rule.clear_after)
             for name, rule in rules.items()
-            for kind in kinds(rule)
+            if isinstance(rule, AlarmRule)
+            for kind in rule.alarms
         }
-        self._lines: dict[str, tuple[Rule, Crossings]] = {}
+        self._lines: dict[str, tuple[Rule, LineCounter]] = {}
         self._trackers: dict[tuple[str, ...], Tracker] = {}  # by the labels that a line counts
         self._size: Size | None = None
-        if counted := {tuple(rule.labels or ()) for rule in rules.values() if rule.crossing}:
+        if counted := {tuple(rule.labels or ()) for rule in rules.values() if isinstance(rule, Crossing)}:
             from vedette.watching.tracker import Tracker  # SciPy takes a while to load
 
             self._trackers = {labels: Tracker() for labels in counted}
@@ -47,8 +47,7 @@ class RuleEngine:
         return {
             (name, kind): cause
             for name, rule in self.rules.items()
-            if not rule.crossing
-            for kind, cause in causes(rule, found, size).items()
+            for kind, cause in rule.causes(found, size).items()
         }
 
     def is_new(self, seen: Causes) -> bool:
@@ -63,15 +62,13 @@ class RuleEngine:
     def update(self, seen: Causes, clock: float, trusted: bool = True) -> list[Change]:
         """An alarm that `seen` leaves out holds. A picture that is not `trusted` can raise, but not clear."""
         if not trusted:
-            seen = {key: _only_raising(key[1], cause) for key, cause in seen.items()}
+            seen = {key: _only_raising(cause) for key, cause in seen.items()}
         changes = (one.update(seen.get(key, Cause(None)), clock) for key, one in self._incidents.items())
         return list(filter(None, changes))
 
     def crossings(self, found: Detections, size: Size, clock: float) -> Iterator[Change]:
         if not self._trackers:
             return
-        from vedette.watching.crossings import Crossings
-
         tracks = {}
         for labels, tracker in self._trackers.items():
             if size != self._size:
@@ -79,9 +76,9 @@ class RuleEngine:
             tracks[labels] = tracker.update(distinct(found, labels), clock)
         self._size = size
         for name, rule in self.rules.items():
-            if rule.crossing:
+            if isinstance(rule, Crossing):
                 if name not in self._lines or self._lines[name][0] != rule:
-                    self._lines[name] = rule, Crossings(rule)
+                    self._lines[name] = rule, LineCounter(rule)
                 for label, way in self._lines[name][1].update(tracks[tuple(rule.labels or ())], size):
                     yield Change(name, CROSSING, True, f"{label}, {way}", {"label": label, "direction": way})
 

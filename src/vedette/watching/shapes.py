@@ -8,21 +8,18 @@ from vedette.core.errors import VedetteError
 from vedette.core.progress import say
 from vedette.core.stored import store, stored
 from vedette.core.text import legible
-from vedette.watching.site import Rule, Site
+from vedette.watching.rules.base import Rule
+from vedette.watching.site import Site
 
 FORMAT = 1
 
 
-def _key(rule: Rule) -> str:
-    return "crossing" if rule.crossing else "zone"
-
-
 def _written(rule: Rule) -> list[list[float]]:
-    return [list(point) for point in rule.zone or rule.crossing or ()]
+    return [list(point) for point in rule.shape]
 
 
 def _with(rule: Rule, points: Any) -> Rule:
-    return Rule.model_validate(rule.model_dump(exclude_unset=True) | {_key(rule): points})
+    return rule.model_validate(rule.model_dump(exclude_unset=True) | {rule.shape_key: points})
 
 
 def _crosses_itself(zone: list[tuple[float, float]]) -> bool:
@@ -73,7 +70,7 @@ class Shapes:
             if points is not None:
                 drawn = _with(rule, points)
                 # Not checked on reading, as stored zones that cross themselves must still open.
-                if drawn.zone and _crosses_itself(drawn.zone):
+                if len(drawn.shape) > 2 and _crosses_itself(drawn.shape):
                     raise VedetteError("The zone's sides cross. Give its corners in order round the edge.")
                 rows[camera, name] = {
                     "camera": camera,

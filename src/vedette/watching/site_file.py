@@ -14,8 +14,9 @@ from pydantic import ValidationError
 from vedette.core.documents import read_yaml
 from vedette.core.errors import VedetteError, unknown
 from vedette.core.run import READY
-from vedette.watching.redaction import HIDDEN, KEYS, Redactor, is_bare, is_secret
-from vedette.watching.site import FAULTS, Camera, Site, beside
+from vedette.watching.config.fields import beside
+from vedette.watching.redaction import HIDDEN, Redactor, is_bare, is_key, is_secret
+from vedette.watching.site import FAULTS, Camera, Light, Site
 
 Place = tuple[str | int, ...]
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -101,7 +102,7 @@ class SiteFile:
             self._lines[(*place, name)] = self._lines[(*place, name.lower())] = key.start_mark.line + 1
             if name in own:
                 raise self.error((*place, name), "This key is given twice.")
-            if node.flow_style and is_bare(value) and name.lower() not in KEYS:
+            if node.flow_style and is_bare(value) and not is_key(name):
                 raise self.error((*place, name), _NO_VALUE)
             if name == "<<" and isinstance(value, yaml.MappingNode):
                 inherited |= self._plain(value, (*place, name))
@@ -141,33 +142,27 @@ class SiteFile:
                     raise self.error(("cameras", name, "rules", title, key), unknown("label", label, classes))
 
     def _check_references(self) -> None:
-        outputs, alarms = self.site.outputs, list(FAULTS)
+        outputs, alarms = self.site.used_outputs, list(FAULTS)
         for name, camera in self.site.cameras.items():
             self.model_of(name)
-            alarms += [title for title, rule in camera.rules.items() if rule.kind != "crossing"]
+            alarms += [title for title, rule in camera.rules.items() if rule.alarms]
             if taken := set(FAULTS) & set(camera.rules):
                 raise self.error(
                     ("cameras", name, "rules", min(taken)), "Every camera has an alarm of this name."
                 )
-            if camera.position and not getattr(outputs, kind := "mqtt" if camera.position.mqtt else "modbus"):
+            if camera.position and (kind := "mqtt" if camera.position.mqtt else "modbus") not in outputs:
                 raise self.error(
                     ("cameras", name, "position"), f"It is read through `outputs.{kind}`, so give that."
                 )
-        for kind, light in (("modbus", outputs.modbus), ("command", outputs.command)):
-            for title in (light and light.rules) or ():
-                if title not in alarms:
-                    raise self.error(
-                        ("outputs", kind, "rules"), unknown("alarm rule", title, dict.fromkeys(alarms))
-                    )
-        secured = {
-            ("outputs", "mqtt"): outputs.mqtt,
-            ("outputs", "webhook"): outputs.webhook,
+        for place, section in {
             ("web",): self.site.web,
-        }
-        for place, server in (secured | {("outputs", "modbus"): outputs.modbus}).items():
-            if re.search(r"[\s@/]", getattr(server, "host", "").strip()):  # warnings name the host
+            **{("outputs", k): v for k, v in outputs.items()},
+        }.items():
+            for title in (isinstance(section, Light) and section.rules) or ():
+                if title not in alarms:
+                    raise self.error((*place, "rules"), unknown("alarm rule", title, dict.fromkeys(alarms)))
+            if re.search(r"[\s@/]", getattr(section, "host", "").strip()):  # warnings name the host
                 raise self.error((*place, "host"), "Give a host's name or IP address alone.")
-        for place, section in secured.items():
-            for key in ("ca", "certificate", "key"):
-                if (file := getattr(section, key, None)) and not file.is_file():
+            for key, file in section:
+                if isinstance(file, Path) and not file.is_file():
                     raise self.error((*place, key), f"{_named(file)} does not exist.")

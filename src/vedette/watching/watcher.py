@@ -16,8 +16,9 @@ from vedette.watching.alarms import AlarmManager
 from vedette.watching.camera import CameraWatch, Shared
 from vedette.watching.health import HUNG
 from vedette.watching.models import ModelSlot, never_found
-from vedette.watching.outputs.lights import CommandOutput, LightWorker
-from vedette.watching.outputs.worker import Worker
+from vedette.watching.outputs import output_named
+from vedette.watching.outputs.outbox import Publisher
+from vedette.watching.outputs.worker import Context, Worker
 from vedette.watching.overload import Overload
 from vedette.watching.reviews import Reviews
 from vedette.watching.shapes import Shapes
@@ -66,11 +67,13 @@ def open_models(
 class Watcher:
     def __init__(self, file: SiteFile, slots: dict[str, ModelSlot], stack: ExitStack) -> None:
         """`slots` has each camera's model. Closing `stack` stops all that this starts."""
-        self.site, self._stack, outputs = file.site, stack, file.site.outputs
+        self.site, self._stack = file.site, stack
         refusal = f"Another watcher uses {file.storage}. Give this one its own `storage.path`."
         stack.enter_context(alone_in(file.storage, refusal))
         self._shapes = Shapes(file.storage / "shapes.json", self.site)
-        publishers = [name for name in ("mqtt", "webhook") if getattr(outputs, name)]
+        publishers = [
+            name for name in self.site.used_outputs if issubclass(output_named(name).Output, Publisher)
+        ]
         longest_break = max(self.site.storage.keep / 10, 60)
         self.store = stack.enter_context(
             closing(Store(file.storage / "events.sqlite", publishers, longest_break))
@@ -114,27 +117,14 @@ class Watcher:
         self.totals[event["camera"], event["rule"], event["type"]] += 1
 
     def _outputs(self, folder: Path) -> dict[str, Any]:
-        """Each protocol's library is loaded only if the site uses it."""
-        settings, made = self.site.outputs, list[Worker]()
         places = [camera.position for camera in self.site.cameras.values() if camera.position]
-        if settings.mqtt:
-            from vedette.watching.outputs.mqtt import MqttOutput
-
-            topics = [place.mqtt for place in places if place.mqtt]
-            made.append(MqttOutput(settings.mqtt, self.store, topics, self.health, self._is_hung))
-        if settings.webhook:
-            from vedette.watching.outputs.webhook import WebhookOutput
-
-            made.append(WebhookOutput(settings.webhook, self.store))
-        if settings.modbus:
-            from vedette.watching.outputs.modbus import ModbusOutput
-
-            registers = [place for place in places if not place.mqtt]
-            made.append(ModbusOutput(settings.modbus, self.alarms, self.is_watching, registers))
-        if settings.command:
-            made.append(CommandOutput(settings.command, self.alarms, folder))
-        self.alarms.listeners += [one.hear if isinstance(one, LightWorker) else one.wake for one in made]
-        return {one.name: one for one in made}
+        site = Context(self.store, self.alarms, folder, places, self.health, self.is_watching, self._is_hung)
+        made = {
+            name: output_named(name).Output(settings, site)
+            for name, settings in self.site.used_outputs.items()
+        }
+        self.alarms.listeners += [output.hear for output in made.values()]
+        return made
 
     def _position(self, place: Position | None) -> Any:
         assert place

@@ -3,17 +3,31 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
+from pydantic import Field, model_validator
 from pymodbus.client import ModbusTcpClient
 
-from vedette.watching.alarms import AlarmManager
-from vedette.watching.outputs.lights import LightWorker
-from vedette.watching.outputs.worker import Unreachable
-from vedette.watching.site import Modbus, Position
+from vedette.watching.config.fields import Address, Name, Port
+from vedette.watching.outputs.light import LightWorker
+from vedette.watching.outputs.worker import Context, Unreachable
+from vedette.watching.site import Light, Position
 
 _BEAT = 1.0  # seconds between changes of the heartbeat
+
+
+class Settings(Light):
+    host: Name
+    port: Port = 502
+    unit: int = Field(1, ge=0, le=255)
+    coil: Address | None = None
+    heartbeat_coil: Address | None = None
+
+    @model_validator(mode="after")
+    def _two_coils(self) -> Self:
+        if self.coil is not None and self.coil == self.heartbeat_coil:
+            raise ValueError("`coil` and `heartbeat_coil` must differ")
+        return self
 
 
 def _accepted(answer: Any, what: str) -> Any:
@@ -22,17 +36,15 @@ def _accepted(answer: Any, what: str) -> Any:
     return answer
 
 
-class ModbusOutput(LightWorker):
+class Output(LightWorker):
     name = "modbus"
     pause = 0.25
 
-    def __init__(
-        self, settings: Modbus, alarms: AlarmManager, alive: Callable[[], bool], places: Iterable[Position]
-    ) -> None:
-        """The heartbeat beats only while `alive` says that the cameras are being watched."""
-        super().__init__(settings, alarms)
+    def __init__(self, settings: Settings, site: Context) -> None:
+        super().__init__(settings, site.alarms)
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # it would log every failed attempt
-        self._settings, self._alive, self._places = settings, alive, set(places)
+        self._settings, self._alive = settings, site.is_watching
+        self._places = {place for place in site.places if not place.mqtt}
         self._client = ModbusTcpClient(settings.host, port=settings.port, timeout=1, retries=0)
         self._beat, self._beaten = False, -math.inf
         self.positions: dict[Position, float] = {}

@@ -7,24 +7,42 @@ import ssl
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from hashlib import sha256
-from typing import Any
+from typing import Any, Self
 
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
+from pydantic import SecretStr, model_validator
 
 from vedette.core.errors import VedetteError
+from vedette.watching.config.fields import File, Name, Port, Section, Topic
 from vedette.watching.outputs.outbox import Publisher
-from vedette.watching.outputs.worker import Unreachable
-from vedette.watching.site import Mqtt
-from vedette.watching.store import Event, Store
+from vedette.watching.outputs.worker import Context, Unreachable
+from vedette.watching.store import Event
 
 _KEEPALIVE = 10  # seconds; the broker sends the last will after one and a half times this
 _CONNECTING = 3.0  # seconds for the first connection, before its lack counts as a fault
 _STATE_EVERY = 10.0  # seconds
 _LONGEST_POSITION = 1024  # bytes
+
+
+class Settings(Section):
+    host: Name
+    port: Port | None = None
+    topic: Topic = "vedette"
+    username: str | None = None
+    password: SecretStr | None = None
+    tls: bool = False
+    ca: File | None = None
+    certificate: File | None = None
+    key: File | None = None
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if (self.password and not self.username) or (self.key and not self.certificate):
+            raise ValueError("a `password` needs a `username`, and a `key` a `certificate`")
+        return self
 
 
 def _position(payload: bytes) -> Any:
@@ -37,22 +55,14 @@ def _position(payload: bytes) -> Any:
     return value
 
 
-class MqttOutput(Publisher):
+class Output(Publisher):
     name = "mqtt"
 
-    def __init__(
-        self,
-        settings: Mqtt,
-        store: Store,
-        topics: Iterable[str],
-        health: Callable[[], dict[str, Any]],
-        hung: Callable[[], bool],
-    ) -> None:
-        """`health` gives what `/health` does, and `hung` whether a model has stopped answering."""
-        super().__init__(store)
-        self._health, self._hung = health, hung
+    def __init__(self, settings: Settings, site: Context) -> None:
+        super().__init__(store := site.store)
+        self._health, self._hung = site.health, site.is_hung
         self._status, self._state, self._stated = "", "", -math.inf
-        self._settings, self._topics = settings, set(topics)
+        self._settings, self._topics = settings, {place.mqtt for place in site.places if place.mqtt}
         self.positions: dict[str, Any] = {}  # by topic, while connected
         self._news, self._acknowledged = threading.Condition(), set[int]()
         self._in_flight: tuple[str, int] | None = None  # an event's id, and paho's for its message

@@ -1,28 +1,46 @@
 """Each event as an HTTP POST."""
 
 import math
+import re
 import time
 from contextlib import suppress
+from typing import Annotated, Any
 
 import requests
+from pydantic import Field, SecretStr, model_validator
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
+from vedette.watching.config.fields import File, Section, check
 from vedette.watching.outputs.outbox import Failed, Publisher, Rejected
-from vedette.watching.outputs.worker import Unreachable
-from vedette.watching.site import Webhook
-from vedette.watching.store import Event, Store
+from vedette.watching.outputs.worker import Context, Unreachable
+from vedette.watching.store import Event
 
 _ABOUT_THE_EVENT = {400, 406, 409, 412, 413, 415, 422}
 _BUSY = {408, 425, 429, 502, 503, 504}
 _LONGEST_WAIT = 3600.0  # seconds that Retry-After may ask for
 
 
-class WebhookOutput(Publisher):
+def _is_web_address(url: SecretStr) -> bool:
+    return bool(re.match(r"https?://[^/\s]", url.get_secret_value()))
+
+
+class Settings(Section):
+    url: Annotated[SecretStr, check(_is_web_address, "it must begin with http:// or https://")]
+    headers: dict[str, SecretStr] = Field(default_factory=dict)
+    ca: File | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_address(cls, value: Any) -> Any:
+        return {"url": value} if isinstance(value, str) else value
+
+
+class Output(Publisher):
     name = "webhook"
 
-    def __init__(self, settings: Webhook, store: Store) -> None:
-        super().__init__(store)
+    def __init__(self, settings: Settings, site: Context) -> None:
+        super().__init__(site.store)
         self._settings, self._session = settings, requests.Session()
         self._not_before = -math.inf
 

@@ -1,9 +1,29 @@
 """What all outputs share: a thread that keeps trying, and says when that starts and stops failing."""
 
 import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from vedette.core.errors import VedetteError
 from vedette.core.progress import say
+from vedette.watching.alarms import AlarmManager
+from vedette.watching.site import Position
+from vedette.watching.store import Store
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an output may use of its site."""
+
+    store: Store
+    alarms: AlarmManager
+    folder: Path  # of the site file
+    places: Sequence[Position]  # where the cameras' positions are read
+    health: Callable[[], dict[str, Any]]  # what `/health` answers
+    is_watching: Callable[[], bool]  # whether the watcher does its part for every camera
+    is_hung: Callable[[], bool]  # whether a model has stopped answering
 
 
 class Unreachable(Exception):
@@ -25,8 +45,12 @@ class Worker:
     def release(self) -> None:
         """Called on its own thread, after the last turn."""
 
-    def wake(self, *_: object) -> None:
+    def wake(self) -> None:
         self._wake.set()
+
+    def hear(self, event: Any) -> None:
+        """Is told of each event, and must return at once."""
+        self.wake()
 
     def _run(self) -> None:
         while True:

@@ -17,8 +17,8 @@ def _described(camera: CameraWatch) -> dict[str, Any]:
         {
             "name": name,
             "kind": rule.kind,
-            "points": rule.zone or rule.crossing or [],
-            "directions": rule.directions,
+            "points": rule.shape,
+            "directions": getattr(rule, "directions", ("forward", "backward")),
             "drawn": rule != camera.settings.rules[name],
         }
         for name, rule in camera.rules.items()

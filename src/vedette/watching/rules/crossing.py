@@ -1,21 +1,38 @@
-"""Counting the tracks that cross a line."""
+"""`crossing`: an event for each track that crosses a line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from vedette.core.letterbox import Size
-from vedette.watching.rules import points
-from vedette.watching.site import Rule
-from vedette.watching.tracker import Track
+from vedette.watching.config.fields import Line, Name, Names
+from vedette.watching.rules.base import Rule
+
+if TYPE_CHECKING:  # SciPy takes a while to load
+    from vedette.watching.tracker import Track
 
 # How far past the line a track must get: this share of its own extent, or of the picture's if that is more.
 _OWN_MARGIN, _PICTURE_MARGIN = 0.2, 0.01
 
 
-class Crossings:
-    def __init__(self, rule: Rule) -> None:
+class Crossing(Rule):
+    kind = shape_key = "crossing"
+
+    crossing: Line
+    labels: Names | None = None
+    directions: tuple[Name, Name] = ("forward", "backward")
+
+    def needed(self, classes: Sequence[str]) -> Sequence[str]:
+        return self.labels or classes
+
+    def named_labels(self) -> Iterator[tuple[str, str]]:
+        return (("labels", label) for label in self.labels or ())
+
+
+class LineCounter:
+    def __init__(self, rule: Crossing) -> None:
         self._rule = rule
         self._sides: WeakKeyDictionary[Track, tuple[float, float]] = WeakKeyDictionary()
 
@@ -29,7 +46,7 @@ class Crossings:
         along = (end - start) / length
         normal = np.array([along[1], -along[0]])
         for track in tracks:
-            offset = points(track.xyxy, self._rule) - start
+            offset = self._rule.points(track.xyxy) - start
             across, place = float(offset @ normal), float(offset @ along / length)
             # Jitter on the line stays inside the margin, so it never changes a track's side.
             if abs(across) < max(

@@ -1,0 +1,1 @@
+"""The site file: its keys, and reading it."""

@@ -1,0 +1,105 @@
+"""What all rules share: their common keys, and choosing the detections that they consider."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from vedette.core.boxes import centres, unrivalled
+from vedette.core.detections import Detections
+from vedette.core.letterbox import Size
+from vedette.watching.config.fields import Name, Point, Seconds, Section, Zone
+
+_SAME_OBJECT = 0.7  # the IoU above which boxes of different classes are two guesses at one object
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Whether one frame violates a rule."""
+
+    shows: bool | None  # None: the frame is no evidence either way
+    reason: str = ""
+    parts: frozenset[str] = frozenset()  # of the reason: its labels, or the whole text if the rule gives one
+    count: int = 0  # the objects that a `present` rule found
+    by_absence: bool = False  # it rests on what was not found, so a poor picture cannot show it
+
+
+def labelled(found: Detections, labels: list[str] | None) -> Detections:
+    return found if labels is None else found[np.array([label in labels for label in found.labels], bool)]
+
+
+def distinct(found: Detections, preferred: Collection[str] = ()) -> Detections:
+    """One box per object: of a preferred label if it has one, and otherwise its best.
+
+    Suppression works within each class, so an object may come under two.
+    """
+    if len(found) < 2:
+        return found
+    ranked = found[np.lexsort((-found.scores, np.isin(found.labels, list(preferred), invert=True)))]
+    return ranked[unrivalled(ranked.xyxy, _SAME_OBJECT)]
+
+
+class Rule(Section):
+    """Its fields are its keys in the site file."""
+
+    kind: ClassVar[str]  # the key that selects it
+    alarms: ClassVar[tuple[str, ...]] = ()  # the kinds of alarm that it can raise
+    shape_key: ClassVar[str]  # the key whose points can be drawn on the page
+
+    point: Literal["centre", "bottom"] = "centre"
+
+    @property
+    def shape(self) -> list[Point]:
+        return getattr(self, self.shape_key) or []
+
+    def points(self, xyxy: np.ndarray) -> np.ndarray:
+        """(..., 2): the point that stands for each box."""
+        middles: np.ndarray = centres(xyxy)
+        return np.stack([middles[..., 0], xyxy[..., 3]], axis=-1) if self.point == "bottom" else middles
+
+    def needed(self, classes: Sequence[str]) -> Sequence[str]:
+        """Those of a model's classes that the rule depends on."""
+        raise NotImplementedError
+
+    def named_labels(self) -> Iterator[tuple[str, str]]:
+        """Each label that the rule mentions, after the key that it stands under."""
+        raise NotImplementedError
+
+    def causes(self, found: Detections, size: Size) -> dict[str, Cause]:
+        """Whether a frame's detections violate the rule, for each of its `alarms`."""
+        return {}
+
+
+class AlarmRule(Rule):
+    """A rule whose violations start and end alarms."""
+
+    shape_key = "zone"
+
+    zone: Zone | None = None
+    reasons: dict[Name, Name] = Field(default_factory=dict)
+    reason: Name | None = None
+    after: Seconds = 0.5
+    clear_after: Seconds = 3.0
+    latch: bool = False
+
+    def named_labels(self) -> Iterator[tuple[str, str]]:
+        return (("reasons", label) for label in self.reasons)
+
+    def considered(self, found: Detections, labels: list[str] | None, size: Size) -> Detections:
+        """The distinct objects with these labels in the zone.
+
+        Labels are chosen first, so that a class that the rule ignores cannot suppress one that it names.
+        """
+        found = labelled(found, labels)
+        if self.zone:
+            outline, places = np.array(self.zone, np.float32), (self.points(found.xyxy) / size).tolist()
+            found = found[np.array([cv2.pointPolygonTest(outline, at, False) >= 0 for at in places], bool)]
+        return distinct(found)
+
+    def cause(self, shows: bool | None, found: Detections, count: int = 0) -> Cause:
+        seen = sorted(set(found.labels))
+        text = next((text for label, text in self.reasons.items() if label in seen), self.reason)
+        return Cause(shows, text or ", ".join(seen), frozenset([text] if text else seen), count)
