@@ -77,7 +77,8 @@ def discs(size, circles):
 def texture(size):
     """From 0 to 24 grey levels: what makes ground readable, and is too faint for the exact models."""
     random = np.random.default_rng(0)
-    rough = sum(cv2.GaussianBlur(random.normal(0, 10 * n, size[::-1]), (0, 0), n) for n in (1, 2, 4, 8))
+    rough = sum(cv2.GaussianBlur(random.normal(0, 4 * n, size[::-1]), (0, 0), n) for n in (1, 2, 4))
+    rough += random.uniform(-3, 3, rough.shape)
     return (12 + rough).clip(0, 24).astype(np.uint8)
 
 

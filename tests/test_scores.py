@@ -1,18 +1,22 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import sets
 from conftest import cli_json
+from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import vedette
 from vedette import VedetteError
+from vedette.core.card import Card
 from vedette.core.detections import Detections
 from vedette.data.dataset import Sample
 from vedette.metrics.detection import evaluate
 from vedette.metrics.pixels import evaluate_pixels
+from vedette.runtime.model import Model
 
 
 def reference(truth, results):
@@ -125,6 +129,22 @@ def test_eval_equals_pycocotools_on_what_predict_gives(trained, drawn, tmp_path)
     expected = reference(tmp_path / "coco/val.json", write_results(tmp_path / "r.json", rows)).stats[0]
     assert vedette.eval(trained, drawn)["map50_95"] == pytest.approx(expected, abs=0.001)
     assert model.card.scores["map50_95"] == pytest.approx(expected, abs=0.001)
+
+
+@pytest.mark.parametrize("tile", [False, True])
+def test_max_detections_may_exceed_what_predict_keeps(tile, tmp_path):
+    """The network finds an object in each of its 400 finest cells."""
+    card = Card("every-cell", {}, ("buoy",), (160, 160), (8,), anchors=((6, 6),) * 3)
+    output = np.zeros((1200, 6), np.float32)
+    output[:, 4:], output[::3, 4:] = -20, 9
+    model = Model(SimpleNamespace(card=card, name="fixed", run=lambda *_, **__: output), tile)
+    sets.put(tmp_path / "a.png", Image.new("L", card.size))
+    places = [(x, y) for x in range(0, 160, 8) for y in range(0, 160, 8)]
+    sets.put(
+        tmp_path / "a.xml",
+        sets.voc_xml([("buoy", x + 1, y + 1, x + 7, y + 7) for x, y in places], size=card.size),
+    )
+    assert vedette.eval(model, tmp_path, split="all", max_detections=1000)["map50"] > 0.99
 
 
 def test_classes_are_matched_by_name(trained, drawn, tmp_path):

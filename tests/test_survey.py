@@ -9,8 +9,10 @@ from pathlib import Path
 import moon
 import numpy as np
 import pyogrio
+import pyproj
 import pytest
 import rasterio
+import rasterio.shutil
 import rig
 import sets
 from affine import Affine
@@ -329,6 +331,69 @@ def test_our_own_catalogue_labels_its_raster(name, place, tmp_path):
     assert (
         scores["craters"] == len(PLACES[place][3]) and scores["f1"] == 1 and scores["diameter_error"] < 0.06
     )
+
+
+@pytest.mark.parametrize(
+    ("code", "driver", "latitudes"),
+    [
+        (49912, "GTiff", "planetocentric"),
+        (49911, "GTiff", "planetographic"),
+        (49902, "GTiff", "planetocentric"),
+        (49901, "GTiff", "planetographic"),
+        (49901, "VRT", "planetographic"),
+        (49901, "PNG", "planetographic"),
+    ],
+)
+def test_mars_is_reported_in_the_rasters_own_latitudes(code, driver, latitudes, tmp_path):
+    """A crater at 45°N and 30° of longitude, as the raster's coordinate system counts them."""
+    crs = pyproj.CRS(f"IAU_2015:{code}")
+    east = -1 if any(axis.direction == "west" for axis in crs.geodetic_crs.axis_info) else 1
+    x, y, step = 30, 45, 0.01
+    if crs.is_projected:
+        x, y = pyproj.Transformer.from_crs(crs.geodetic_crs, crs).transform(45, 30)
+        step = 600
+    image = moon.discs((200, 200), [(100, 100, 30)]) + moon.texture((200, 200))
+    (folder := tmp_path / "set").mkdir()
+    file = moon.write(
+        folder / "mars.tif", image, crs, Affine(step, 0, x - 100 * step, 0, -step, y + 100 * step)
+    )
+    if driver != "GTiff":
+        rasterio.shutil.copy(file, file := tmp_path / f"mars.{driver.lower()}", driver=driver)
+    result = vedette.survey(moon.exact("detect"), file, out=(out := tmp_path / "out"))
+    (row,) = table(out / "craters.csv")
+    assert (row["lon"], row["lat"]) == pytest.approx((30 * east, 45), abs=0.02)
+    assert result["coordinates"] == row["coordinates"] == f"{latitudes} latitude and east longitude"
+    assert all(
+        latitudes in (out / name).read_text() for name in ("landing.csv", "craters.diam", "report.html")
+    )
+    assert latitudes.encode() in (out / "craters.gpkg").read_bytes()
+    for name in ("craters.csv", "craters.gpkg"):
+        (out / name).rename(folder / name)
+        (sample,) = read_dataset(folder).samples
+        assert centres(sample.xyxy)[0] / sample.size == pytest.approx([0.5, 0.5], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("heading", "value", "unit"),
+    [
+        ("diameter", 300, "km"),
+        ("diameter_km", 300, "km"),
+        ("diameter_m", 0.3, "m"),
+        ("diameter", 0.3, None),
+        ("diameter_m", 300, None),
+    ],
+)
+def test_diameters_in_a_unit_that_cannot_be_right_are_refused(heading, value, unit, tmp_path):
+    moon.write(tmp_path / "a.tif", moon.texture((400, 400)), moon.DEGREES, Affine(5e-4, 0, 0, 0, -5e-4, 0.1))
+    sets.put(
+        tmp_path / "a.csv", f"lon,lat,{heading}\n" + "".join(f"0.{n}5,0,{value}\n" for n in ("0", "1", "10"))
+    )
+    if unit:
+        with pytest.raises(VedetteError, match=f"cannot be in {unit}:"):
+            read_dataset(tmp_path)
+    else:
+        (sample,) = read_dataset(tmp_path).samples
+        assert diameters(sample.xyxy) * 5e-4 * KM_PER_DEGREE == pytest.approx([0.3] * 3, rel=0.01)
 
 
 def test_a_surveys_own_maps_are_not_taken_for_pictures(tmp_path):

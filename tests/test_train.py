@@ -13,8 +13,11 @@ from conftest import QUICK, QUICK_OPTIONS, command, snapshot
 
 import vedette
 from vedette import VedetteError
-from vedette.nets.store import read_tensors
+from vedette.data.read import read_dataset
+from vedette.nets.store import read_tensors, write_tensors
 from vedette.training.checkpoint import read_checkpoint
+from vedette.training.settings import Settings
+from vedette.training.start import begin
 
 
 def test_a_default_run_learns_and_leaves_its_files(trained):
@@ -113,6 +116,14 @@ def test_fine_tuning_keeps_class_ids_and_what_was_learned(trained, drawn, tmp_pa
         > vedette.load(trained / "model.float.onnx").card.scores["map50_95"] - 0.02
     )
     assert snapshot(trained) == before
+
+
+def test_a_fine_tune_inherits_its_runs_augmentation_unless_told_otherwise(tiny, tmp_path):
+    dataset, varied = read_dataset(tiny), {"flip": 0, "hue": 0.1, "rotate": 0.2, "normalise": True}
+    parent = begin(dataset, "scout-n", Settings(**QUICK, **varied)).learner
+    write_tensors(file := tmp_path / "model.safetensors", parent.net.state_dict(), parent.card)
+    child = begin(dataset, str(file), Settings(hue=0.3)).learner
+    assert child.settings.model_dump(include=set(varied)) == varied | {"hue": 0.3} and child.card.normalises
 
 
 def test_an_existing_run_is_never_overwritten_or_resumed_on_other_data(trained, drawn, tiny):

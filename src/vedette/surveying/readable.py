@@ -13,10 +13,12 @@ from vedette.core.masks import scaled
 
 _REGION = 8  # cells: the sigma over which detail is averaged
 _FEWEST_CHANGES = 0.1  # of neighbouring pixels that differ, along rows and along columns; usually 0.8
-_LEAST_RELIEF = 0.25  # of the differences between neighbours; usually 1.5, and 0.14 in white noise
-_SHARPNESS = 0.3, 0.76  # usually 0.54; 0.27 after a blur of 4 pixels, and 0.83 in white noise
+_LEAST_RELIEF = 0.25  # of the differences between neighbours; usually 1.7, and 0.15 in white noise
+_SHARPNESS = 0.3, 0.76  # usually 0.51; 0.32 after a blur of 4 pixels, and 0.85 in white noise
 FAINTEST = 0.8  # grey levels of relief below which a model that does not normalise is not trusted
-_SHADOW, _SURROUNDINGS = 0.1, 64  # of the light that falls within about this many pixels
+_SURROUNDINGS = 64  # pixels: the sigma over which a shadow is compared with the ground around it
+_SHADOW_LIGHT, _SHADOW_DETAIL = 0.3, 0.4  # the most that a shadow has of that ground's
+_HAZE = 0.65  # likewise, of its brightness counted from zero
 
 
 def unreadable(grey: np.ndarray, valid: np.ndarray, faintest: float = 0) -> np.ndarray:
@@ -42,15 +44,33 @@ def unreadable(grey: np.ndarray, valid: np.ndarray, faintest: float = 0) -> np.n
         local_mean(np.sqrt(np.abs(detail)), weights, _REGION) ** 2
         for detail in (cells - near, cells - nearest, cell_means(steps[0] + steps[1]) / 2)
     )
-    sharp = (fine > _SHARPNESS[0] * relief) & (fine < _SHARPNESS[1] * relief)
+    sharpness = fine / np.maximum(relief, np.finfo(np.float32).tiny)
+    # Rough ground comes close to noise, so it takes a wider region to tell them apart.
+    sharp = (sharpness > _SHARPNESS[0]) & (local_mean(sharpness, weights, 2 * _REGION) < _SHARPNESS[1])
     poor = blank | ~sharp | (relief <= np.maximum(_LEAST_RELIEF * grain, faintest))
     return scaled(poor.view(np.uint8), size_of(grey)) > 0
 
 
 def deep_shadow(grey: np.ndarray, valid: np.ndarray, black: float) -> np.ndarray:
-    """Which pixels lie in patches that get a tenth or less of the light around them, counted from `black`."""
-    cell = _SURROUNDINGS // 4
+    """Which pixels lie in patches that are far darker than the ground around, counted from `black`.
+
+    The darkest ground of a raster with no shadows passes that test too. So a patch must also be flat, or be
+    wide and dim counted from zero too, as a shadow under haze is.
+    """
+    cell, patch = _SURROUNDINGS // 4, np.ones((3, 3), np.uint8)
     weights = cell_means(valid.astype(np.float32), cell)
-    around = local_mean(cell_means(grey, cell) / np.maximum(weights, 1e-6), weights, 4)
-    dark = valid & (grey <= cv2.resize(black + _SHADOW * (around - black), size_of(grey)))
-    return cv2.morphologyEx(dark.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
+
+    def around(values: np.ndarray) -> np.ndarray:
+        """The highest mean nearby, since a large shadow lowers those within it. Roots tame glare."""
+        cells = cell_means(values, cell) / np.maximum(weights, 1e-6)
+        means = local_mean(np.sqrt(cells.clip(min=0)), weights, 4) ** 2
+        return cv2.resize(cv2.dilate(means * (weights > 0), patch, iterations=4), size_of(grey))
+
+    detail = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, patch) * cv2.erode(valid.view(np.uint8), patch)
+    light = (grey - black) * valid
+    usual = around(light)
+    dark = valid & (light <= _SHADOW_LIGHT * usual)
+    flat = dark & (detail <= _SHADOW_DETAIL * around(detail))
+    dim = dark & (grey < _HAZE * (usual + black))
+    cores = cv2.erode(flat.view(np.uint8), patch) | cv2.erode(dim.view(np.uint8), patch, iterations=5)
+    return dark & (cv2.dilate(cores, patch, iterations=5) > 0)
