@@ -9,7 +9,8 @@ import harbour
 import numpy as np
 import onnx
 import pytest
-from conftest import cli, cli_json
+import sets
+from conftest import QUICK, cli, cli_json, snapshot
 from PIL import Image
 
 import vedette
@@ -198,3 +199,39 @@ def test_a_model_copied_over_an_int8_runs_is_the_one_that_runs(engine, tmp_path)
     for other in (RELEASED.parent / "craters.onnx", graphs.yolo(tmp_path / "m.onnx")):
         shutil.copy(other, run / "model.onnx")
         assert vedette.load(run, engine=engine).card == vedette.load(other).card
+
+
+def rectangles(folder, count):
+    folder.mkdir()
+    for number, (x, y) in enumerate(np.random.default_rng(0).integers(0, 100, (count, 2)).tolist()):
+        image = graphs.scene(box=[x, y, x + 160, y + 80])
+        image[:, 300:] = np.asarray(sets.texture(number, (100, 200)))[..., 1:2]
+        Image.fromarray(image).save(folder / f"{number}.png")
+        yield folder / f"{number}.txt", f"0 {(x + 80) / 400} {(y + 40) / 200} 0.4 0.4\n"
+
+
+def test_an_onnx_teacher_adds_the_labels_that_a_set_lacks(coco_like, tmp_path):
+    for number, (file, labels) in enumerate(rectangles(data := tmp_path / "data", 20)):
+        file.write_text(labels if number % 2 else "")
+    (data / "classes.txt").write_text("boat\n")
+    empty = sum(not len(sample.xyxy) for sample in read_dataset(data).split("train"))
+    before = snapshot(data)
+    result = vedette.train(data, teacher=coco_like, epochs=1, set=QUICK, out=tmp_path / "run")
+    assert result["teacher"]["added_boxes"] == empty > 0 and result["teacher"]["scores"]["recall"] == 1
+    assert result["classes"] == ["boat"] and not result["model_labelled"] and snapshot(data) == before
+
+
+def test_an_onnx_teacher_labels_pictures_and_videos_that_have_none(coco_like, film, tmp_path):
+    list(rectangles(data := tmp_path / "data", 10))
+    result = vedette.train(
+        [data, film], teacher=coco_like, epochs=1, set=QUICK, out=(run := tmp_path / "run")
+    )
+    assert result["model_labelled"] and result["classes"] == ["boat"] and "teacher" not in result
+    assert read_dataset(run / "model-labelled").counts() == {"boat": 10}
+    assert read_dataset(run / "model-labelled-2").counts() == {"boat": 1}
+    assert "agreement and not accuracy" in (run / "report.html").read_text()
+
+
+def test_a_teacher_that_knows_none_of_the_classes_is_refused(coco_like, tiny, tmp_path):
+    with pytest.raises(VedetteError, match=r"finds none of .*ship"):
+        vedette.train(tiny, teacher=coco_like, out=tmp_path / "run")

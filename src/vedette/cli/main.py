@@ -82,7 +82,7 @@ def commands() -> None:
     """From a folder of labelled images to a small, fast detector or segmenter on a CPU.
 
     DATA is a folder with YOLO, Pascal VOC, COCO or labelme labels, or masks.
-    MODEL is a run folder, a model file, or a ready-trained model: craters or ships.
+    MODEL is a run folder, a ready-trained model (craters or ships), or an ONNX file: ours, YOLO or DETR.
     """
 
 
@@ -146,7 +146,7 @@ def convert(**options: Any) -> None:
 @size
 @option("--minutes", type=float, help="Time for loading and training.")
 @option("--epochs", type=int, help="Passes over the data. With neither: 100, or 10 minutes if sooner.")
-@option("--teacher", metavar="RUN", help="A trained run to distil from.")
+@option("--teacher", metavar="MODEL", help="A trained run, or any ONNX detector, to distil from.")
 @settings
 @option("--seed", type=int, help="Seed of all randomness; 0 by default.")
 @out("The run folder; by default under runs/.")
@@ -156,6 +156,7 @@ def train(data: str, more: tuple[str, ...], **options: Any) -> None:
     """Train a model on DATA, export it and write a report.
 
     MORE data sets, such as reviewed frames, are learned from but never validated on.
+    With an ONNX --teacher, each may also be a video or a folder of pictures with no labels.
     """
     _run("train", show.exported, data=[data, *more], **options)
 

@@ -85,6 +85,10 @@ def exported(result: dict[str, Any]) -> None:
         if rival := result.get(key):
             print(f"{title}, {rival['network']}: {_headline(task, rival['scores'])}")
     print(f"This model: {_headline(task, result['scores'])}")
+    if result["model_labelled"]:
+        print(
+            "The pictures are model-labelled, so these scores are agreement with the teacher, not accuracy."
+        )
     print(f"Model:  {result['model']}\nReport: {result['report']}")
 
 

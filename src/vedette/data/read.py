@@ -21,6 +21,7 @@ from vedette.data.formats import BOX_READERS, MASK_READERS
 from vedette.data.splits import SPLIT_VERSION, VAL_SHARE, held_out
 from vedette.media.images import read_reduced
 
+_DESCRIPTIONS = (".yaml", ".yml", ".json")  # of the files that can stand for a data set
 _TINT = 2  # the most by which a grey picture's channels differ
 
 
@@ -155,9 +156,16 @@ def dataset_root(data: PathLike) -> Path:
         raise VedetteError(f"{data} does not exist.")
     if path.is_dir():
         return path
-    if path.suffix.lower() not in (".yaml", ".yml", ".json"):
+    if path.suffix.lower() not in _DESCRIPTIONS:
         raise VedetteError(f"{data} is not a data set. Give its folder, its data.yaml or a COCO file.")
     return path.parents[path.parent.name.lower() == "annotations"]
+
+
+def has_labels(data: PathLike) -> bool:
+    """False for a video, and for a folder with only pictures and videos."""
+    if (path := Path(data)).is_file():
+        return path.suffix.lower() in _DESCRIPTIONS
+    return bool(_find_labels(Folder(dataset_root(path), None, None), BOX_READERS | MASK_READERS))
 
 
 def read_dataset(

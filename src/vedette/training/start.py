@@ -139,7 +139,7 @@ def _facts(dataset: Dataset, parent: Card) -> dict[str, Any]:
 
 
 def begin(
-    dataset: Dataset, model: str, asked: Settings, teacher: Teacher | None = None, **facts: Any
+    dataset: Dataset, model: str, asked: Settings, teacher: Teacher | None = None, /, **facts: Any
 ) -> Start:
     """A new run of the network or the earlier run `model`. `facts` go in its card."""
     classes, parent, related = dataset.classes, None, False

@@ -48,6 +48,8 @@ def report_run(
     history = read_checkpoint(run.checkpoint)[2].history if run.checkpoint.exists() else []
     split = "val" if "val" in dataset.splits else "train (there is no val)"
     subject = f"The exported {card.network} ({card.precision}) on the {split} split of {dataset.root.name}"
+    if labeller := card.trained_on.get("model_labelled"):
+        subject += f", which is model-labelled {labeller}, so scores show agreement and not accuracy"
     further = {key: card.trained_on[key] for key in RIVALS if key in card.trained_on}
     rows = {f"{RIVALS[key]}, {rival['network']}": rival["scores"] for key, rival in further.items()}
     beside = {"On the same pictures": rows | {"This model": card.scores}} if rows else {}
@@ -70,6 +72,7 @@ def report_run(
         "confidence": card.confidence,
         "scores": card.scores,
         "export": card.export,
+        "model_labelled": bool(labeller),
         **further,
     }
 

@@ -4,24 +4,29 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from vedette.core.errors import VedetteError, unknown
-from vedette.core.files import PathLike, job
+from vedette.core.files import PathLike, job, numbered
 from vedette.core.journal import Journal
 from vedette.core.progress import say
 from vedette.core.run import READY, Run, find_weights, locate
 from vedette.data.dataset import Dataset
+from vedette.data.read import has_labels
 from vedette.data.splits import SPLIT_VERSION
+from vedette.labelling.teacher import fill_labels, label_pictures
 from vedette.metrics.scorer import Scorer, validation
 from vedette.nets.store import read_tensors
 from vedette.nets.variants import VARIANTS, lookup, variant
+from vedette.runtime.model import Model
 from vedette.tasks import task_named
 from vedette.training import team
 from vedette.training.loop import fit
 from vedette.training.settings import parse_settings
 from vedette.training.start import begin, take_up
 from vedette.training.teacher import Teacher
+from vedette.workflows.load import load
 from vedette.workflows.reading import read_and_tell, shares_of, split_version_of, tell_unvalidated
 from vedette.workflows.recipes import recipe_named
 
@@ -46,6 +51,37 @@ def require_unused(run: Run, journal: Journal, resume: bool) -> None:
 def require_objects(dataset: Dataset) -> None:
     if not any((~sample.crowd).any() for sample in dataset.split("train")):
         raise VedetteError(f"The train split of {dataset.root} has no labelled objects to learn from.")
+
+
+def _onnx_teacher(teacher: PathLike | None) -> Model | None:
+    """A teacher that has no trainable weights, loaded."""
+    if not teacher or Run(place := locate(teacher)).weights.is_file() or place.suffix == ".safetensors":
+        return None
+    if (model := load(teacher)).card.task != "detect":
+        raise VedetteError(f"The teacher {teacher} is a segmenter, so give its run folder.")
+    return model
+
+
+def _read_taught(
+    run: Run, sources: Sequence[PathLike], teacher: Model, splitting: dict[str, Any]
+) -> tuple[PathLike, list[Dataset], dict[str, Any]]:
+    """The first set's place, each set with the teacher's labels, and what the card should say of that."""
+    places, datasets, facts = [], list[Dataset](), {}
+    for source, name in zip(sources, numbered("model-labelled"), strict=False):
+        if not (labelled := has_labels(source)):
+            if not team.rank():
+                label_pictures(
+                    Path(source), teacher, run.folder / name, datasets[0].classes if datasets else ()
+                )
+            source = team.agreed(run.folder / name)
+        dataset = read_and_tell(source, "detect", **({} if datasets else splitting))
+        if not datasets and labelled:
+            dataset, facts["teacher"] = fill_labels(dataset, teacher)
+        elif not datasets:
+            facts["model_labelled"] = f"by {teacher.card.network}"
+        places.append(source)
+        datasets.append(dataset)
+    return places[0], datasets, facts
 
 
 def _lineage(
@@ -90,6 +126,7 @@ class Course:
     dataset: Dataset
     asked: Mapping[str, Any]
     facts: Mapping[str, Any]  # for the card
+    labeller: PathLike | None = None  # an ONNX teacher, whose labels are in `dataset`
 
     def train(self, run: Run, model: str | None, teacher: PathLike | None, started: float) -> Trained:
         """Begins in `run`, or goes on there. The caller holds the folder with `locked`."""
@@ -118,7 +155,7 @@ class Course:
         )
         if not team.rank():
             tell_unvalidated(card.classes, scorer.samples, range(len(card.classes)))
-            run.write_places(data=self.data, teacher=teacher)
+            run.write_places(data=self.data, teacher=teacher or self.labeller)
         fit(start.learner, dataset.split("train"), scorer, run, start.standing, started, start.baseline)
         team.agreed(None)  # the leader has written the weights
         return Trained(dataset, scorer, settings.precision, start.standing.done == 1)
@@ -143,6 +180,9 @@ def fit_run(
         raise VedetteError(f"{run.folder} was still training its teacher. Resume it with its --recipe.")
     if protocol:
         asked, name = protocol.with_changes(asked), name or protocol.model
+    labeller = None
+    if onnx_teacher := _onnx_teacher(teacher):
+        labeller, teacher = teacher, None
     task, shares, version = _lineage(run, name, teacher)
     if protocol and task != variant(protocol.model).task:
         raise VedetteError(
@@ -152,14 +192,21 @@ def fit_run(
     if own_teacher and settings.minutes and (not resumed or run.teacher.weights.exists()):
         asked["minutes"] = settings.minutes / 2
 
-    dataset = read_and_tell(data, task, split_version=version, **shares_of(settings.model_dump()))
-    if more:
-        dataset = dataset.joined([read_and_tell(other, dataset.task) for other in more])
+    splitting = {"split_version": version, **shares_of(settings.model_dump())}
+    facts: dict[str, Any] = {}
+    if onnx_teacher:
+        if task not in (None, "detect"):
+            raise VedetteError(f"The teacher {labeller} detects, and the student is to {task}.")
+        data, (dataset, *others), facts = _read_taught(run, [data, *more], onnx_teacher, splitting)
+    else:
+        dataset = read_and_tell(data, task, **splitting)
+        others = [read_and_tell(other, dataset.task) for other in more]
+    dataset = dataset.joined(others) if others else dataset
     require_objects(dataset)
     if protocol and dataset.own_split:
         say("The set has splits of its own, which are kept in place of the paper's shares.")
 
-    course = Course(data, dataset, asked, {"recipe": recipe} if recipe else {})
+    course = Course(data, dataset, asked, facts | ({"recipe": recipe} if recipe else {}), labeller)
     if own_teacher and not resumed:
         if not course.train(run.teacher, own_teacher, None, started).finished:
             say("The same command with --resume finishes the teacher, and then trains its student.")

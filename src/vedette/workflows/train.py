@@ -13,13 +13,15 @@ from vedette.core.files import PathLike, numbered, unused
 from vedette.core.letterbox import Size
 from vedette.core.progress import say
 from vedette.core.run import Run
-from vedette.data.read import dataset_root
+from vedette.data.read import dataset_root, has_labels
 from vedette.workflows.export import export_and_report
 from vedette.workflows.extras import require_training
 
 
 def _default_folder(data: Path, resume: bool) -> Path:
-    first = Path("runs") / (dataset_root(data).name or "run")
+    first = Path("runs") / (
+        (dataset_root(data).name if has_labels(data) or data.is_dir() else data.stem) or "run"
+    )
     existing = list(takewhile(Path.exists, map(first.with_name, numbered(first.name))))
     return existing[-1] if resume and existing else unused(first)
 
@@ -49,8 +51,10 @@ def train(
     """Trains a detector or a segmenter on a labelled folder and leaves a run folder with a ready model.onnx.
 
     Of several folders, the first gives the validation set, and the others are only learned from.
-    `model` is a network's name or a run to fine-tune, `recipe` a paper's protocol, `teacher` a run to distil
-    from, and `set` holds any other settings. After Ctrl-C the best weights so far are exported, and then
+    `model` is a network's name or a run to fine-tune, `recipe` a paper's protocol, `teacher` a run or an
+    ONNX detector to distil from, and `set` holds any other settings. An ONNX teacher also labels videos and
+    unlabelled folders.
+    After Ctrl-C the best weights so far are exported, and then
     KeyboardInterrupt goes on. After a kill, the same call resumes.
     Under `torchrun`, every process but the first returns an empty result.
     """

@@ -1,0 +1,1 @@
+"""Choosing frames to label, and labelling them with a model."""
