@@ -46,7 +46,7 @@ def in_text_file(model: Path) -> Names | None:
     if not (file := next(filter(Path.is_file, files), None)):
         return None
     lines = list(filter(None, read_lines(file)))
-    pairs = [match.groups() for line in lines if (match := re.fullmatch(r"([0-9]+):?\s+(.+)", line))]
+    pairs = [(match[1], match[2]) for line in lines if (match := re.fullmatch(r"([0-9]+):?\s+(.+)", line))]
     numbered = len(dict(pairs)) == len(lines) and any(int(number) <= 1 for number, _ in pairs)
     return listed(dict(pairs) if numbered else lines, str(file))
 
