@@ -22,6 +22,7 @@ PEER_PACKAGES = [
     "onnxslim",
     "onnxscript",
     "onnxruntime",
+    "ncnn",
     "segmentation-models-pytorch",
 ]
 

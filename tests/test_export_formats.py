@@ -22,15 +22,15 @@ from vedette.cli.main import commands
 from vedette.core.card import Card
 from vedette.core.coding import coding_of
 from vedette.exporting import yolo
+from vedette.exporting.engine import ExportEngine
 from vedette.exporting.formats import FORMATS
-from vedette.exporting.plain_yolo import PlainYolo
 from vedette.nets import gates
 from vedette.nets.blocks import as_rows, conv, planes
 from vedette.nets.engine import TorchEngine
 from vedette.nets.parm import Parm
 from vedette.nets.store import write_tensors
 from vedette.nets.variants import build, new_card
-from vedette.runtime.sources import Still
+from vedette.runtime.model import Model
 
 
 @pytest.fixture(autouse=True)
@@ -75,7 +75,9 @@ class EveryLayer(nn.Module):
 
 def test_each_format_gives_the_networks_boxes_and_scores():
     torch.manual_seed(0)
-    card = Card("every", {}, ("a", "b"), (96, 64), (8,), anchors=((16, 16), (32, 16), (16, 32)))
+    card = Card(
+        "every", {}, ("a", "b"), (96, 64), (8,), decoder="anchored", anchors=((16, 16), (32, 16), (16, 32))
+    )
     net, pictures = EveryLayer(), torch.randint(256, (9, 64, 96, 3), dtype=torch.uint8)
     for layer in net.modules():
         layer.momentum = 1  # with untouched batch norms, the picture would hardly reach the output
@@ -113,6 +115,7 @@ def test_the_ready_model_exports_without_data_in_ultralytics_layout():
     assert (ast.literal_eval(notes["names"]), notes["imgsz"], notes["task"]) == (names, "[64, 96]", "detect")
     assert "CC BY" in notes["credit"]
     assert not cv2.dnn.readNetFromONNX("ships.onnx").empty()
+    assert vedette.load("ships.onnx").card.confidence == vedette.load("ships").card.confidence
 
     assert vedette.export("ships", format="ncnn", size="96x64", out="board")["scores"] is None
     assert yaml.safe_load(Path("board/metadata.yaml").read_text())["names"] == names
@@ -129,17 +132,17 @@ def test_no_other_file_is_replaced(trained, tmp_path):
     assert snapshot(tmp_path) == before
 
 
-def test_plain_nms_undoes_a_centred_letterbox():
+def test_an_export_is_scored_with_a_centred_letterbox_and_plain_nms():
     def forward(scaled):
         assert (scaled[:, 16:48] == 1).all() and scaled[:, :16] == pytest.approx(114 / 255)
         boxes = [[32, 32, 20, 10, 0.9, 0], [33, 32, 20, 10, 0.8, 0], [33, 32, 20, 10, 0, 0.7]]
         return np.array(boxes, np.float32).T
 
-    model = PlainYolo(forward, new_card("scout-n", ("a", "b"), (64, 64)))
-    picture = Still(np.full((64, 128, 3), 255, np.uint8))
-    found = model.look(picture, 0.5)
+    model = Model(ExportEngine(forward, new_card("scout-n", ("a", "b"), (64, 64))))
+    picture = np.full((64, 128, 3), 255, np.uint8)
+    found = model.predict(picture, 0.5)
     assert found.xyxy.tolist() == [[44, 22, 84, 42], [46, 22, 86, 42]] and found.class_ids.tolist() == [0, 1]
-    assert not len(model.look(picture, 0.95).xyxy)
+    assert not len(model.predict(picture, 0.95).xyxy)
 
 
 @pytest.mark.parametrize(

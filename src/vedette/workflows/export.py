@@ -18,7 +18,6 @@ from vedette.core.run import READY, Run, find_weights
 from vedette.core.text import Table
 from vedette.data.dataset import Dataset
 from vedette.exporting.formats import FORMATS
-from vedette.media.picture import Picture
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.scorer import Scorer, validation
 from vedette.metrics.tables import RIVALS, scores_table
@@ -115,7 +114,7 @@ def _export_as(
     chosen = FORMATS[format]
     require_training("Exporting")
     require_extra(chosen.extra, f"--format {format}")
-    from vedette.exporting.plain_yolo import PlainYolo
+    from vedette.exporting.engine import ExportEngine
     from vedette.nets.engine import TorchEngine
     from vedette.nets.store import read_net
     from vedette.training.settings import parse_settings
@@ -135,14 +134,15 @@ def _export_as(
             raise VedetteError(
                 f"{file} already exists, so it is kept. Move it away, or choose another --out."
             )
-    exported: Any = PlainYolo(chosen.converter.load(contents), card)
+    exported = Model(ExportEngine(chosen.converter.load(contents), card))
     scores = float_scores = None
     if dataset:
-        scorer = validation(dataset, card.trained_on["settings"] | {"confidence": confidence})
-        float_scores = scorer(Model(TorchEngine(net, trained))).headline
-        scores = scorer(exported).headline
+        settings = card.trained_on["settings"] | {"confidence": confidence}
+        # A scorer each, as it keeps the pictures the way its first model resized them.
+        float_scores = validation(dataset, settings)(Model(TorchEngine(net, trained))).headline
+        scores = validation(dataset, settings)(exported).headline
     else:
-        exported.look(Picture(np.zeros((64, 64, 3), np.uint8)), confidence)  # proves that it runs
+        exported.predict(np.zeros((64, 64, 3), np.uint8))  # proves that it runs
         say("The export was not scored, as the model's data set is not at hand. Give one with --data.")
     for file, content in contents.items():
         files.write(file, content)
