@@ -98,7 +98,7 @@ def _register(background: Background, edges: np.ndarray, matched: np.ndarray) ->
     """
     landmarks, (height, width) = background.landmarks, edges.shape
     missing = landmarks & ~matched
-    best, least = (edges, 0.0), max(3, 0.15 * landmarks.sum())
+    best, least = (edges, 0.0), max(3, 0.08 * landmarks.sum())
     for matrix in _motions(background.edges, edges, missing) if missing.sum() > least else ():
         laid = cv2.warpAffine(edges, matrix, (width, height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         again = _correlation(laid, background.edges) > _LANDMARK
