@@ -13,7 +13,7 @@ import numpy as np
 import vedette
 from vedette.data.read import read_dataset
 from vedette.media.images import read_image
-from vedette.metrics.craters import CraterScores
+from vedette.surveying.scores import CraterScores
 
 FROM_PX = 12
 FORMS = {

@@ -16,7 +16,7 @@ from vedette.exporting import graph
 from vedette.media.images import read_image
 from vedette.nets.variants import build, cost, new_card
 from vedette.runtime import engines
-from vedette.runtime.timing import race
+from vedette.utils.timing import time_interleaved
 
 PAIRS = [("a-yolov5s", "yolov5s", 9, (608, 608)), ("ds-p4-unet", "unet", 1, (416, 416))]
 
@@ -44,7 +44,7 @@ def main(images, *only):
             ours, theirs = (dict(exported(card, pictures, Path(scratch))) for card in cards)
         for way in ours:
             jobs = {small: partial(ours[way].run, pictures[0]), large: partial(theirs[way].run, pictures[0])}
-            quick, slow = race(jobs, rounds=5, calls=20).values()
+            quick, slow = time_interleaved(jobs, rounds=5, calls=20).values()
             print(f"  {way:20} {quick:7.1f} and {slow:7.1f} ms: {1 - quick / slow:.1%} less time")
 
 

@@ -16,7 +16,7 @@ from vedette.core.run import READY_FOLDER, Run
 from vedette.data.read import read_dataset
 from vedette.exporting import graph
 from vedette.metrics.detection import evaluate
-from vedette.nets.store import read_tensors, write_tensors
+from vedette.nets.weights import read_tensors, write_tensors
 from vedette.runtime.decoders import SCORING_CONFIDENCE
 from vedette.watching.rules.base import distinct
 

@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 import requests
 
-from vedette.watching.store import Store
+from vedette.watching.storage.events import Store
 
 VEDETTE = [sys.executable, "-m", "vedette"]
 

@@ -13,7 +13,7 @@ from common import peer, peer_networks, table
 import vedette
 from vedette.core.letterbox import letterbox
 from vedette.media.images import read_image
-from vedette.runtime.timing import race
+from vedette.utils.timing import time_interleaved
 
 
 def main(run, images):
@@ -25,7 +25,9 @@ def main(run, images):
         peer(scratch, *card.size, len(card.classes), Path(images).resolve(), script="peer_unet.py")
         jobs = {f"{card.network} {model.engine.name} {card.precision}": partial(model.engine.run, picture)}
         table(
-            "Network latency, ms", race(jobs | peer_networks(Path(scratch), picture), rounds=7, calls=30), min
+            "Network latency, ms",
+            time_interleaved(jobs | peer_networks(Path(scratch), picture), rounds=7, calls=30),
+            min,
         )
 
 

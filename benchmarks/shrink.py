@@ -11,8 +11,8 @@ import numpy as np
 
 import vedette
 from vedette.cli import show
-from vedette.runtime.timing import race
 from vedette.tasks import main_score
+from vedette.utils.timing import time_interleaved
 
 
 def main(run, data, speedup, minutes, out):
@@ -22,7 +22,9 @@ def main(run, data, speedup, minutes, out):
     models = {"before": vedette.load(run), "after": vedette.load(out)}
     card = models["before"].card
     picture = np.random.default_rng(0).integers(0, 256, (*card.size[::-1], 3), np.uint8)
-    times = race({name: partial(model.engine.run, picture) for name, model in models.items()}, 15, 20)
+    times = time_interleaved(
+        {name: partial(model.engine.run, picture) for name, model in models.items()}, 15, 20
+    )
     for name, model in models.items():
         score = vedette.eval(model, data)[main_score(card.task)]
         print(f"{name}: {model.card.precision}, {100 * score:.1f}, {times[name]:.2f} ms")

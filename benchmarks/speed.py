@@ -17,7 +17,7 @@ import vedette
 from vedette.core.letterbox import letterbox
 from vedette.media.images import write_image
 from vedette.media.video import read_video
-from vedette.runtime.timing import race
+from vedette.utils.timing import time_interleaved
 
 ROUNDS = 3
 
@@ -39,7 +39,7 @@ def main(run, video):
 
         picture = letterbox(frame.picture.rgb(), size)
         jobs = {name: partial(model.engine.run, picture), **peer_networks(folder, picture)}
-        table("Network latency, ms", race(jobs, rounds=10, calls=30), min)
+        table("Network latency, ms", time_interleaved(jobs, rounds=10, calls=30), min)
         del jobs
 
         exports = sorted([*folder.glob("*_openvino_model"), *folder.glob("*.onnx")])

@@ -18,11 +18,11 @@ import cv2
 import numpy as np
 
 from tests.overlays import DEPARTURES, FAULTS, HARMLESS, KNOCKS, captioned, moored, noisy
-from vedette.core.files import alone_in
 from vedette.core.letterbox import fitted, resize, size_of
 from vedette.media.images import read_image
 from vedette.media.video import read_video
-from vedette.watching.tamper import TamperDetector
+from vedette.utils.files import alone_in
+from vedette.watching.cameras.tamper import TamperDetector
 
 MOVING = {"harbour-1080p", "ship-small"}  # filmed from boats
 PRINTED = ", on a camera that prints two captions"

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import vedette
 from vedette.data.read import read_dataset
-from vedette.metrics.scorer import validation
 from vedette.nets.engine import TorchEngine
 from vedette.nets.variants import VARIANTS
 from vedette.runtime.model import Model
 from vedette.tasks import task_named
+from vedette.tasks.scoring import validation
 from vedette.training.checkpoint import read_checkpoint
 from vedette.training.settings import Settings
-from vedette.training.start import begin
+from vedette.training.start import new_run
 
 MINUTES = {"unet": 3, "p2-unet": 1}  # 0.5 for the others
 SETTINGS = {"val_images": 40, "precision": "float"}
@@ -32,7 +32,7 @@ def main(boxes, masks, runs, *names):
             | ({} if task == "segment" else {"val_images": 125})
         )
         dataset = read_dataset(data, task)
-        start = begin(dataset, name, Settings(**settings)).learner
+        start = new_run(dataset, name, Settings(**settings)).trainer
         before = validation(dataset, settings)(Model(TorchEngine(start.average, start.card))).summary[score]
         after = vedette.train(data, model=name, set=settings, out=Path(runs) / name)["scores"][score]
         steps = read_checkpoint(Path(runs) / name / "last.safetensors")[2].step

@@ -10,11 +10,11 @@ import numpy as np
 
 import vedette
 from tests import rig
+from vedette.api.demo import simulated_site
 from vedette.core.letterbox import letterbox
 from vedette.data.read import read_dataset
-from vedette.longwall.stories import Incident, draw_clip, verdict
 from vedette.media.images import read_image
-from vedette.workflows.demo import simulated_site
+from vedette.simulator.scenes import Incident, draw_clip, verdict
 
 CLIPS, SECONDS = 10, 120
 RATE, SHOWN = 5, 2  # frames per second, and seconds per picture

@@ -23,7 +23,7 @@ import psutil
 
 from tests import rig
 from vedette.core.letterbox import resize
-from vedette.longwall.paint import Look, Plate, Shot, paint
+from vedette.simulator.paint import Look, Plate, Shot, paint
 
 RULES = {
     "drum": {"present": "caimei", "after": 0, "clear_after": 0},

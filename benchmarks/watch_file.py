@@ -12,7 +12,7 @@ from pathlib import Path
 import vedette
 from benchmarks.common import ours
 from tests import rig
-from vedette.workflows.watch import running
+from vedette.watching.service import running
 
 
 def main(run, video):

@@ -12,8 +12,10 @@ from filelock import FileLock
 from huggingface_hub.constants import HF_HOME
 
 import vedette
+from vedette.utils import files
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+ROOT = Path(__file__).resolve().parents[1]
+RELEASED, SHARED = ROOT / "tests/released", ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared is not here")
 # Random weights and a small input: enough to test the machinery in seconds, with no download.
 QUICK = {"pretrained": False, "size": "128x64", "batch": 4, "precision": "float"}
@@ -49,6 +51,23 @@ def cli(*arguments, status=0, **options):
 
 def cli_json(*arguments):
     return json.loads(cli(*arguments, "--json").stdout)
+
+
+class Killed(BaseException):
+    pass
+
+
+def dying(monkeypatch, name, verb, *arguments, **options):
+    """Stops `verb` just before the file `name` would appear. It spares a new process the import of torch."""
+
+    def move(source, path, by=None, real=files.move):
+        if path == options["out"] / name:
+            raise Killed
+        real(source, path, by)
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(files, "move", move)
+        verb(*arguments, **options)
 
 
 def snapshot(folder):

@@ -9,9 +9,9 @@ import numpy as np
 
 from vedette.core import boxes
 from vedette.core.letterbox import fitted
+from vedette.media.canvas import YuvCanvas
 from vedette.media.draw import draw_tag
 from vedette.media.images import write_image
-from vedette.media.planes import Planes
 from vedette.media.video import Reduction
 from vedette.media.video_writer import write_video
 
@@ -90,7 +90,7 @@ def film(path, seconds, picture, rate=25):
     """`picture` takes the time."""
     with write_video(path, Fraction(rate)) as add:
         for index in range(round(seconds * rate)):
-            add(Planes.from_rgb(picture(index / rate)), index / rate)
+            add(YuvCanvas.from_rgb(picture(index / rate)), index / rate)
     return path
 
 

@@ -6,8 +6,8 @@ import pyproj
 import rasterio
 from affine import Affine
 
+from vedette.core.box_coder import box_coder
 from vedette.core.card import Card
-from vedette.core.coding import coding_of
 from vedette.runtime.model import Model
 
 RADIUS = 1737400.0
@@ -32,7 +32,7 @@ class _Exact:
         grey = image[..., 0]
         if self.card.task == "segment":
             return (grey[None] - np.float32(GROUND + LARGE) / 2) / 5
-        grid = coding_of(self.card).grid(TILE)
+        grid = box_coder(self.card).grid(TILE)
         output = np.full((len(grid), 6), -20, np.float32)
         for slot, level in enumerate(((GROUND + LARGE) / 2, (LARGE + SMALL) / 2)):
             # Like a network, it also reports what a tile's edge has cut.

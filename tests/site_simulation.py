@@ -18,9 +18,9 @@ import yaml
 
 from vedette.core.card import Card
 from vedette.core.detections import Detections
-from vedette.watching import schema
-from vedette.watching.site_file import SiteFile
-from vedette.watching.store import Filter
+from vedette.watching.config.site_file import SiteFile
+from vedette.watching.storage import schema
+from vedette.watching.storage.events import Filter
 from vedette.watching.watcher import Watcher
 
 SECONDS = 60
@@ -114,8 +114,8 @@ class History:
             watcher.store._db.execute(f"PRAGMA query_only = {bool(self.during(self.now, 'disk'))}")
         watcher._supervisor.turn()
         if round(self.now / _TICK) % 5 == 0:
-            watcher._chores[1].turn()
-            watcher.shelf.tidy()
+            watcher._periodic[1].turn()
+            watcher.media_store.tidy()
         for alarm in watcher.alarms.open():
             if self.random.random() < 0.01:
                 self.acknowledged.add(alarm.start["id"])
@@ -156,7 +156,7 @@ class History:
             any(self._next - 1 in one for one in self.incidents), self.during(clock, *HIDING)
         ), clock
 
-    def look(self, small, _):
+    def infer(self, small, _):
         """As a model does."""
         self.advance(0.7 if self.during(self.now, "slow") else 0.005)
         while self.during(self.now, "hung"):
@@ -171,7 +171,7 @@ class History:
         return db
 
     def _run_until_killed(self, file):
-        model = SimpleNamespace(card=CARD, tiled=False, look=self.look, confidence=lambda conf: conf)
+        model = SimpleNamespace(card=CARD, tiled=False, infer=self.infer, confidence=lambda conf: conf)
         with ExitStack() as stack:
             slot = type("Slot", (), {"model": model, "fault": None, "poll": None})()
             self.watcher = Watcher(file, {"a": slot}, stack)
@@ -198,10 +198,10 @@ class History:
         replaced = {
             "time.monotonic": lambda: self.now,
             "time.time": lambda: 1.8e9 + self.now + self.step,
-            "vedette.watching.store.connect": self._connect,
-            "vedette.watching.store.say": lambda _: None,
-            "vedette.watching.camera.TamperDetector": _Idle,
-            "vedette.watching.camera.Recorder": _Idle,
+            "vedette.watching.storage.events.connect": self._connect,
+            "vedette.watching.storage.events.say": lambda _: None,
+            "vedette.watching.cameras.camera.TamperDetector": _Idle,
+            "vedette.watching.cameras.camera.Recorder": _Idle,
         }
         with ExitStack() as stack:
             for name, value in replaced.items():

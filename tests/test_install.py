@@ -5,14 +5,12 @@ import subprocess
 import sys
 import tomllib
 from itertools import chain
-from pathlib import Path
 
 import pytest
-from conftest import needs
+from conftest import ROOT, needs
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-ROOT = Path(__file__).parents[1]
 VERSION = "{}.{}".format(*sys.version_info)
 pytestmark = needs("make")
 

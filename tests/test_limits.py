@@ -16,13 +16,13 @@ from sets import FORMATS, put
 
 import vedette
 from vedette import VedetteError
-from vedette.core.card import KEY
-from vedette.core.documents import read_yaml
 from vedette.data import duplicates
 from vedette.data.read import read_dataset
-from vedette.nets.store import read_tensors, write_tensors
+from vedette.nets.weights import read_tensors, write_tensors
 from vedette.runtime import engines
-from vedette.watching.site_file import SiteFile
+from vedette.utils.documents import read_yaml
+from vedette.utils.marks import KEY
+from vedette.watching.config.site_file import SiteFile
 
 LABELS = {
     "yolo": "labels/val/c.txt",

@@ -10,17 +10,17 @@ import numpy as np
 import pytest
 from affine import Affine
 from click.testing import CliRunner
+from conftest import ROOT
 
 from vedette.cli.main import commands
-from vedette.exporting import steering
-from vedette.longwall import stories
-from vedette.metrics.comparison import summarise
-from vedette.metrics.tables import comparison_tables
+from vedette.experiments import latency_pruning
+from vedette.experiments.results import Results
 from vedette.nets.variants import variant
-from vedette.workflows.ledger import Ledger
-from vedette.workflows.recipes import RECIPES
+from vedette.reports.comparison import summarise
+from vedette.reports.tables import comparison_tables
+from vedette.simulator import scenes
+from vedette.training.recipes import RECIPES
 
-ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 SHORTER = {
     r"(train .*)--minutes \d+": r"\1--epochs 1 --set precision=float --set val_images=4",
@@ -57,8 +57,8 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def test_the_engineers_walkthrough():
-    stories.draw_clip(Path("face.mp4"), 2, 0)
-    stories.draw_set(Path("face"), 30)
+    scenes.draw_clip(Path("face.mp4"), 2, 0)
+    scenes.draw_set(Path("face"), 30)
     assert "plates/model.onnx" in follow("A mine") and Path("mine-data/events.sqlite").is_file()
 
 
@@ -78,7 +78,7 @@ def test_the_scientists_walkthrough():
 
 def test_the_researchers_walkthrough(blobs, monkeypatch):
     Path("masks").symlink_to(blobs)
-    monkeypatch.setattr(steering, "_ROUNDS", 2)
+    monkeypatch.setattr(latency_pruning, "_ROUNDS", 2)
     printed = follow("A researcher")
     assert "ds-p4-unet" in printed and "x as fast" in printed
 
@@ -96,7 +96,7 @@ def test_every_command_and_option_is_in_the_manual_and_every_option_there_is_rea
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_papers_table_has_every_row_as_it_was_recorded(recipe):
-    runs, task = Ledger(ROOT / "benchmarks/tables" / recipe).runs, variant(RECIPES[recipe].model).task
+    runs, task = Results(ROOT / "benchmarks/tables" / recipe).runs, variant(RECIPES[recipe].model).task
     rows = [
         summarise(row.name, task, [runs[at] for seed in range(9) if (at := row.place(seed)) in runs])
         for row in RECIPES[recipe].rows

@@ -11,8 +11,8 @@ from sets import put
 
 import vedette
 from vedette import VedetteError
-from vedette.core.progress import progress
 from vedette.data.read import read_dataset
+from vedette.utils.progress import progress
 
 GBK = os.fsdecode("船只".encode("gbk"))  # as an archive from Chinese Windows unpacks on Linux
 STEMS = [GBK, "a\nb", " padded ", "red\x1b[31m", "-rf", "x" * 246, "{0}%s", "a\\b:c", "船 只"]

@@ -15,16 +15,15 @@ import numpy as np
 import pytest
 import rig
 import torch
-from conftest import needs, snapshot
+from conftest import RELEASED, needs, snapshot
 
 import vedette
 from vedette.core.card import Card
 from vedette.nets.engine import TorchEngine
-from vedette.nets.store import read_net, write_tensors
 from vedette.nets.variants import build
+from vedette.nets.weights import read_net, write_tensors
 from vedette.runtime.model import Model
 
-RELEASED = Path(__file__).parent / "released"
 RECORDED = json.loads((RELEASED / "recorded.json").read_text())
 FORMAT_1 = """{"format": 1, "network": "scout-n", "classes": ["ship", "buoy"], "size": [96, 64],
 "layers": {"blocks": [[0, 1, 2, 5], [0, 1, 2]], "width": 64, "head_kernels": [1, 3, 3]},

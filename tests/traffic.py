@@ -6,8 +6,8 @@ import numpy as np
 
 from vedette.core.boxes import area, intersection
 from vedette.core.detections import Detections
-from vedette.watching.rule_engine import RuleEngine
 from vedette.watching.rules.crossing import Crossing
+from vedette.watching.rules.engine import RuleEngine
 
 SIZE, CLASSES = (1280, 720), ("ship", "ferry", "boat")
 

@@ -4,7 +4,9 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from vedette.utils.version import VERSION
+
+__version__ = VERSION
 
 # These libraries report usage over the network unless told otherwise before their first import.
 os.environ.update(
@@ -14,44 +16,44 @@ os.environ.update(
 # Each name is imported on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
     "Detections": "core.detections",
-    "VedetteError": "core.errors",
-    "bench": "workflows.bench",
-    "check": "workflows.check",
-    "compare": "workflows.compare",
-    "convert": "workflows.convert",
-    "demo": "workflows.demo",
-    "eval": "workflows.evaluate",
-    "export": "workflows.export",
-    "frames": "workflows.frames",
-    "load": "workflows.load",
-    "models": "workflows.models",
-    "predict": "workflows.predict",
-    "shrink": "workflows.shrink",
-    "survey": "workflows.survey",
-    "train": "workflows.train",
-    "watch": "workflows.watch",
-    "weights": "workflows.models",
+    "VedetteError": "utils.errors",
+    "bench": "api.bench",
+    "check": "api.check",
+    "compare": "api.compare",
+    "convert": "api.convert",
+    "demo": "api.demo",
+    "eval": "api.evaluate",
+    "export": "api.export",
+    "frames": "api.frames",
+    "load": "runtime.load",
+    "models": "api.models",
+    "predict": "api.predict",
+    "shrink": "api.shrink",
+    "survey": "api.survey",
+    "train": "api.train",
+    "watch": "api.watch",
+    "weights": "api.models",
 }
 
 if TYPE_CHECKING:
+    from vedette.api.bench import bench as bench
+    from vedette.api.check import check as check
+    from vedette.api.compare import compare as compare
+    from vedette.api.convert import convert as convert
+    from vedette.api.demo import demo as demo
+    from vedette.api.evaluate import eval as eval
+    from vedette.api.export import export as export
+    from vedette.api.frames import frames as frames
+    from vedette.api.models import models as models
+    from vedette.api.models import weights as weights
+    from vedette.api.predict import predict as predict
+    from vedette.api.shrink import shrink as shrink
+    from vedette.api.survey import survey as survey
+    from vedette.api.train import train as train
+    from vedette.api.watch import watch as watch
     from vedette.core.detections import Detections as Detections
-    from vedette.core.errors import VedetteError as VedetteError
-    from vedette.workflows.bench import bench as bench
-    from vedette.workflows.check import check as check
-    from vedette.workflows.compare import compare as compare
-    from vedette.workflows.convert import convert as convert
-    from vedette.workflows.demo import demo as demo
-    from vedette.workflows.evaluate import eval as eval
-    from vedette.workflows.export import export as export
-    from vedette.workflows.frames import frames as frames
-    from vedette.workflows.load import load as load
-    from vedette.workflows.models import models as models
-    from vedette.workflows.models import weights as weights
-    from vedette.workflows.predict import predict as predict
-    from vedette.workflows.shrink import shrink as shrink
-    from vedette.workflows.survey import survey as survey
-    from vedette.workflows.train import train as train
-    from vedette.workflows.watch import watch as watch
+    from vedette.runtime.load import load as load
+    from vedette.utils.errors import VedetteError as VedetteError
 
 
 def __getattr__(name: str) -> Any:

@@ -19,14 +19,14 @@ import numpy as np
 import rig
 from affine import Affine
 from PIL import Image
+from vedette.nets.store import read_net, write_tensors
+from vedette.training.learner import Learner
+from vedette.workflows.reading import read_and_tell
 
 import vedette
 from vedette.data.read import read_dataset
-from vedette.nets.store import read_net, write_tensors
-from vedette.training.learner import Learner
 from vedette.training.pruning import Pruner
 from vedette.training.settings import parse_settings
-from vedette.workflows.reading import read_and_tell
 
 HERE = Path(__file__).resolve().parent
 WIDTH, HEIGHT = 128, 96

@@ -17,8 +17,8 @@ from click import argument, option
 
 import vedette
 from vedette.cli import show
-from vedette.core.errors import VedetteError
-from vedette.core.progress import say
+from vedette.utils.errors import VedetteError
+from vedette.utils.progress import say
 
 as_json = option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
 conf = option("--conf", type=float, help="Confidence threshold; by default the model's own.")
@@ -237,7 +237,7 @@ def export(**options: Any) -> None:
 @as_json
 def predict(as_json: bool, **options: Any) -> None:
     """Find objects or regions in images, folders and videos."""
-    from vedette.workflows.predict import results
+    from vedette.api.predict import results
 
     show.predictions(results(**options), as_json, options["out"])
 
@@ -251,15 +251,17 @@ def watch(site: str | None, stay: bool, template: str | None, as_json: bool) -> 
     """Watch the cameras of the site file SITE, raise alarms and serve the page."""
     if bool(site) == bool(template):
         raise VedetteError("Give a site file, or --template NAME to print one.")
-    from vedette.workflows import watch as verb
+    from vedette.watching.service import template as site_template
 
     if not site:
-        return print(verb.template(template or ""), end="")
+        return print(site_template(template or ""), end="")
     stop, reload = threading.Event(), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, lambda *_: reload.set())
-    verb.watch(site, on_event=lambda event: show.event(event, as_json), stay=stay, stop=stop, reload=reload)
+    vedette.watch(
+        site, on_event=lambda event: show.event(event, as_json), stay=stay, stop=stop, reload=reload
+    )
 
 
 @commands.command()

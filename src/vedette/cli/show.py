@@ -1,4 +1,4 @@
-"""Results as a person reads them."""
+"""Printing results as text and tables."""
 
 import json
 import shlex
@@ -9,9 +9,7 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vedette.core.progress import progress, say
-from vedette.core.text import Table, event_line, legible, percent
-from vedette.metrics.tables import (
+from vedette.reports.tables import (
     RIVALS,
     comparison_tables,
     comparison_terms,
@@ -20,6 +18,8 @@ from vedette.metrics.tables import (
     steps_table,
 )
 from vedette.tasks import task_named
+from vedette.utils.progress import progress, say
+from vedette.utils.text import Table, event_line, legible, percent
 
 if TYPE_CHECKING:
     from vedette.runtime.model import Result
@@ -148,7 +148,7 @@ def event(event: dict[str, Any], as_json: bool) -> None:
 def scores(result: dict[str, Any]) -> None:
     _print(task_named(task := result["task"]).class_table(result))
     if "craters" in result:
-        from vedette.metrics.craters import crater_table
+        from vedette.surveying.scores import crater_table
 
         _print(crater_table(result["craters"]))
     if "robustness" in result:

@@ -1,1 +1,1 @@
-"""Values and arithmetic that every other folder shares."""
+"""Detections, masks, boxes and the model card."""

@@ -36,7 +36,7 @@ def iou(a: Array, b: Array, xp: ModuleType = np) -> Array:
     return shared / (area(a) + area(b) - shared + 1e-9)
 
 
-def unrivalled(xyxy: np.ndarray, overlap: float) -> np.ndarray:
+def not_overlapped(xyxy: np.ndarray, overlap: float) -> np.ndarray:
     """Which of a few boxes have an IoU of at most `overlap` with every box before them."""
     return np.asarray(np.triu(iou(xyxy[:, None], xyxy), 1).max(axis=0, initial=0) <= overlap)
 

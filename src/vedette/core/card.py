@@ -1,17 +1,16 @@
-"""The model card: all that a model file says about itself, so that it needs nothing beside it."""
+"""The model card: the description that is stored inside a model file."""
 
 import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 from vedette.core import contrast
-from vedette.core.errors import VedetteError
 from vedette.core.letterbox import PAD, Size
+from vedette.utils.errors import VedetteError
+from vedette.utils.marks import ONNX_MARK
 
 FORMAT = 2  # format 1 has no `decoder`, and never normalises
 LARGEST = 4096  # pixels along a side of the input
-KEY = "vedette"  # of the card in an ONNX or safetensors file's metadata
-ONNX_MARK = b"\n%c%b\x12" % (len(KEY), KEY.encode())  # that key in protobuf, before its value's length
 TASK_OF_DECODER = {"binned": "detect", "anchored": "detect", "mask": "segment"}  # of Vedette's own networks
 
 

@@ -1,4 +1,4 @@
-"""The value that passes from a model to scoring, drawing and the user."""
+"""Detections: the boxes, scores and classes found in one picture."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -6,8 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from vedette.core.box_coder import logit, sigmoid
 from vedette.core.boxes import centres, from_xywh
-from vedette.core.coding import logit, sigmoid
 from vedette.core.detections import MAX_DETECTIONS, Detections
 from vedette.core.letterbox import Size, resize, size_of
 
@@ -44,7 +44,7 @@ def regions(inside: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """What a segmenter says of one picture. Arrays of the picture's size are made when they are asked for."""
+    """A segmenter's prediction for one picture. Full-size arrays are computed on demand."""
 
     planes: np.ndarray  # (n, h, w) float32 log odds against background, at the network's scale
     values: np.ndarray  # (n,) uint8: the class value of each plane

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from vedette.core.errors import VedetteError
-from vedette.core.files import PAGE, PathLike, exists, require_replaceable
-from vedette.core.stored import store, stored
+from vedette.utils.errors import VedetteError
+from vedette.utils.files import PAGE, PathLike, exists, require_replaceable
+from vedette.utils.versioned import read_versioned, write_versioned
 
 _NOTES, _NOTES_FORMAT = "run.json", 1
 READY = ("craters", "ships")  # the models that come with the package
@@ -44,10 +44,10 @@ class Run:
     def write_places(self, **places: PathLike | None) -> None:
         """Remembers where the data and the teacher are. The card gets no paths, since models travel."""
         known = {name: os.fspath(Path(place).absolute()) for name, place in places.items() if place}
-        store(self.folder / _NOTES, _NOTES_FORMAT, **known)
+        write_versioned(self.folder / _NOTES, _NOTES_FORMAT, **known)
 
     def place(self, name: str) -> str | None:
-        with stored(
+        with read_versioned(
             self.folder / _NOTES, _NOTES_FORMAT, "Delete it, and give the paths that it held."
         ) as notes:
             return os.fspath(notes[name]) if name in notes else None
@@ -95,3 +95,20 @@ def find_weights(model: PathLike) -> Path:
             f"{path} holds no trainable weights. Give its run folder or its model.safetensors."
         )
     return path
+
+
+def run_named(run: PathLike) -> Run:
+    folder = Run((weights := find_weights(run)).parent)
+    if weights != folder.weights:
+        raise VedetteError(
+            f"Give the run folder {folder.folder}, whose {folder.weights.name} is the one used."
+        )
+    return folder
+
+
+def data_of(run: Run, given: PathLike | None) -> PathLike:
+    data = given or run.place("data")
+    if data is None or not Path(data).exists():
+        place = f"is not at {data}" if data else "it does not name"
+        raise VedetteError(f"This needs the model's data set, which {place}. Give it with --data.")
+    return data

@@ -1,4 +1,4 @@
-"""The one shape that labelled data takes, whatever format it was read from."""
+"""Dataset and Sample: labelled pictures, independent of the format they were read from."""
 
 import math
 from collections import Counter
@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from vedette.core.errors import VedetteError
 from vedette.core.letterbox import Size
 from vedette.core.masks import histogram
 from vedette.media.mask_images import decode_mask, encode_mask
+from vedette.utils.errors import VedetteError
 
 SPLITS = ("train", "val", "test")
 _ADDED_SHARE, _MOST_REPEATS = 0.15, 10
@@ -106,7 +106,7 @@ class Dataset:
         return replace(self, classes=classes, splits=splits)
 
     def joined(self, others: Sequence[Dataset]) -> Dataset:
-        """With the other sets' pictures added to `train`. A few are repeated, lest the many drown them."""
+        """Adds the other sets' pictures to `train`. A small set is repeated, so that it has an effect."""
         classes = tuple(dict.fromkeys(name for one in (self, *others) for name in one.classes))
         whole = self.renumbered(classes)
         added = [
@@ -120,7 +120,7 @@ class Dataset:
         )
 
     def digest(self, split: str = "train") -> str:
-        """Changes when a split's pictures' names or labels do, but not when the folder moves."""
+        """Returns a hash of a split's file names and labels. It does not depend on the folder's path."""
         rows = [
             (s.path.name, s.size, s.xyxy.round(2).tolist(), [self.classes[i] for i in s.class_ids])
             + ((s.areas.tolist(),) if s.mask else ())
@@ -138,12 +138,12 @@ class Dataset:
 
 
 def classes_in(samples: Sequence[Sample]) -> set[int]:
-    """Those that can be scored, so not for their crowd regions."""
+    """Returns the ids of the classes that have labels, not counting crowd regions."""
     return {index for sample in samples for index in sample.class_ids[~sample.crowd].tolist()}
 
 
-def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
-    """At most `count` samples, evenly spaced, but for swaps that bring in a class that would be missed."""
+def evenly_spaced(samples: Sequence[Sample], count: int) -> list[Sample]:
+    """Returns at most `count` evenly spaced samples, with swaps so that no class is left out."""
     count = min(count, len(samples))
     chosen = [samples[index * len(samples) // count] for index in range(count)]
     seen = Counter(index for sample in chosen for index in classes_in([sample]))

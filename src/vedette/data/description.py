@@ -1,4 +1,4 @@
-"""What a set says of its own classes and splits, in a data.yaml or under ImageSets."""
+"""Reading a set's classes and splits from its data.yaml or ImageSets folder."""
 
 import os
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from vedette.core.documents import read_lines, read_yaml
-from vedette.core.errors import VedetteError
 from vedette.data.folder import Folder, class_name, split_named
+from vedette.utils.documents import read_lines, read_yaml
+from vedette.utils.errors import VedetteError
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Telling near-duplicate pictures, such as neighbouring frames of a video."""
+"""Finding near-duplicate pictures, such as neighbouring frames of a video."""
 
 from collections.abc import Iterator
 

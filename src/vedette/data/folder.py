@@ -1,4 +1,4 @@
-"""A data set's folder as the format readers see it, and what they hand back."""
+"""An index of a data set's files for the format readers, and the entries that they return."""
 
 import csv
 import os
@@ -13,13 +13,13 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from vedette.core.documents import LARGEST_LABELS, LARGEST_TABLE, read_lines
-from vedette.core.errors import Unreadable, VedetteError
-from vedette.core.files import walk
 from vedette.core.letterbox import Size
-from vedette.core.text import legible
 from vedette.data.dataset import Problem
 from vedette.media.images import is_image
+from vedette.utils.documents import LARGEST_LABELS, LARGEST_TABLE, read_lines
+from vedette.utils.errors import Unreadable, VedetteError
+from vedette.utils.files import walk
+from vedette.utils.text import legible
 
 CLASS_LISTS = ("classes.txt", "predefined_classes.txt", "labels.txt", "obj.names", "class_names.txt")
 _MASK_WORDS = r"(?:masks?|labels?|annotations?|gt|ground_?truth|seg|segmentation(?:class|s)?)"

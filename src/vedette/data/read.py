@@ -9,17 +9,17 @@ from types import ModuleType
 import numpy as np
 
 from vedette.core import boxes
-from vedette.core.errors import Unreadable, VedetteError
-from vedette.core.files import PathLike, exists
 from vedette.core.masks import MOST_CLASSES, regions
-from vedette.core.progress import progress
-from vedette.core.threads import cores, overlap
 from vedette.data import duplicates
 from vedette.data.dataset import SPLITS, Dataset, Mask, Sample
 from vedette.data.folder import Entry, Folder, Labels
 from vedette.data.formats import BOX_READERS, MASK_READERS
 from vedette.data.splits import SPLIT_VERSION, VAL_SHARE, held_out
 from vedette.media.images import read_reduced
+from vedette.utils.errors import Unreadable, VedetteError
+from vedette.utils.files import PathLike, exists
+from vedette.utils.progress import progress
+from vedette.utils.threads import cores, parallel_map
 
 _DESCRIPTIONS = (".yaml", ".yml", ".json")  # of the files that can stand for a data set
 _TINT = 2  # the most by which a grey picture's channels differ
@@ -122,7 +122,7 @@ def _samples(folder: Folder, entries: list[Entry], classes: tuple[str, ...]) -> 
     splits: dict[str, list[Sample]] = {split: [] for split in SPLITS}
     seen = set()
     with progress("Reading images") as update:
-        looks = overlap(partial(_look, ids), entries, cores(), 32)
+        looks = parallel_map(partial(_look, ids), entries, cores(), 32)
         for done, (entry, look) in enumerate(zip(entries, looks, strict=True)):
             update(done / len(entries))
             split = entry.split or "train"

@@ -1,1 +1,1 @@
-"""From trained weights to the deployable ONNX file."""
+"""ONNX, INT8, and other tools' formats."""

@@ -18,11 +18,12 @@ from nncf.quantization.advanced_parameters import QuantizationParameters
 from onnx.numpy_helper import from_array, to_array
 from torch import nn
 
-from vedette.core import files
-from vedette.core.card import KEY, Card
+from vedette.core.card import Card
 from vedette.core.letterbox import Size
 from vedette.nets.blocks import blank
 from vedette.runtime.engines import FileEngine, open_engine
+from vedette.utils import files
+from vedette.utils.marks import KEY
 
 
 @contextlib.contextmanager
@@ -123,7 +124,7 @@ def save(graph: onnx.ModelProto, card: Card, path: Path) -> None:
 
 
 def opened(graph: onnx.ModelProto, card: Card, precision: str) -> FileEngine:
-    """As it would run once saved."""
+    """Opens a graph in an engine, exactly as if it had been saved."""
     with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
         save(graph, replace(card, precision=precision), path := Path(scratch) / "candidate.onnx")
         return open_engine(path)

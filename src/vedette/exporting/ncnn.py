@@ -15,10 +15,10 @@ from onnx.numpy_helper import to_array
 from torch import nn
 
 from vedette.core.card import Card
-from vedette.core.errors import VedetteError
 from vedette.exporting.formats import Contents, Forward
 from vedette.exporting.graph import constant, rewrite
 from vedette.exporting.yolo import metadata, yolo_graph
+from vedette.utils.errors import VedetteError
 
 PARAM, WEIGHTS = "model.ncnn.param", "model.ncnn.bin"
 

@@ -10,8 +10,8 @@ import torch
 from onnx.helper import get_node_attr_value, make_node, make_tensor_value_info
 from torch import Tensor, nn
 
+from vedette.core.box_coder import box_coder
 from vedette.core.card import Card
-from vedette.core.coding import coding_of
 from vedette.exporting.formats import Contents, Forward
 from vedette.exporting.graph import constant, rewrite, to_onnx
 
@@ -26,14 +26,14 @@ class WithDecoding(nn.Module):
 
     def __init__(self, net: nn.Module, card: Card) -> None:
         super().__init__()
-        self.net, self.coding = net, coding_of(card)
-        self.cells = nn.Buffer(torch.tensor(self.coding.grid(card.size)))
+        self.net, self.coder = net, box_coder(card)
+        self.cells = nn.Buffer(torch.tensor(self.coder.grid(card.size)))
 
     def forward(self, images: Tensor) -> Tensor:
         rows = self.net(images).flatten(0, 1)
-        xyxy = self.coding.boxes(rows, self.cells, torch)
+        xyxy = self.coder.boxes(rows, self.cells, torch)
         near, far = xyxy[:, :2], xyxy[:, 2:]
-        return torch.cat([(near + far) / 2, far - near, self.coding.scores(rows, torch)], dim=1).T[None]
+        return torch.cat([(near + far) / 2, far - near, self.coder.scores(rows, torch)], dim=1).T[None]
 
 
 def _take_float_planes(model: onnx.ModelProto, card: Card) -> None:

@@ -9,13 +9,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from vedette.core import files
-from vedette.core.progress import progress
 from vedette.media.images import encode_image
 from vedette.media.picture import Picture
 from vedette.media.video import read_video
 from vedette.runtime.model import Model
 from vedette.tasks import task_named
+from vedette.utils import files
+from vedette.utils.progress import progress
 
 _THUMBNAIL = (160, 160)
 _REMEMBERED = 200  # kept frames that a new one is held against
@@ -60,7 +60,7 @@ def save_frame(file: Path, picture: Picture, model: Model | None, only: Collecti
         return
     task = task_named(model.card.task)
     if not os.path.lexists(path := task.label_file(file)):
-        found = model.look(picture, model.card.confidence, shared=False)
+        found = model.infer(picture, model.card.confidence, shared=False)
         if only:
             found = found.regions()[np.isin(found.regions().labels, list(only))]
         files.write(path, task.encode_labels(file, picture.size, found))

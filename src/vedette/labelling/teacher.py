@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from vedette.core import files
 from vedette.core.boxes import area, iou
-from vedette.core.errors import VedetteError
-from vedette.core.progress import progress, say
-from vedette.core.threads import overlap
 from vedette.data.dataset import Dataset, Sample
 from vedette.labelling.frames import sampled, save_frame
 from vedette.media.picture import Picture
-from vedette.metrics.scorer import validation
 from vedette.runtime.model import Model
 from vedette.runtime.sources import expand, is_still
+from vedette.tasks.scoring import validation
+from vedette.utils import files
+from vedette.utils.errors import VedetteError
+from vedette.utils.progress import progress, say
+from vedette.utils.threads import parallel_map
 
 _EVERY = 0.5  # seconds between the frames that are taken from a video
 _SCORED_ON = 100  # validation pictures at most
@@ -56,7 +56,7 @@ def fill_labels(dataset: Dataset, teacher: Model) -> tuple[Dataset, dict[str, An
     ids = np.array([dataset.classes.index(n) if n in dataset.classes else -1 for n in teacher.card.classes])
 
     def filled(sample: Sample) -> Sample:
-        found = teacher.look(Picture(sample.source), scores["confidence"]).regions()
+        found = teacher.infer(Picture(sample.source), scores["confidence"]).regions()
         xyxy = found.xyxy.round().astype(float)  # whole pixels, so that a resumed run gets the same labels
         unlabelled = iou(xyxy[:, None], sample.xyxy).max(axis=1, initial=0) < _SAME
         new = unlabelled & (ids[found.class_ids] >= 0) & (area(xyxy) > 0)
@@ -70,7 +70,7 @@ def fill_labels(dataset: Dataset, teacher: Model) -> tuple[Dataset, dict[str, An
 
     train, taught = dataset.split("train"), list[Sample]()
     with progress("The teacher is labelling") as update:
-        for sample in overlap(filled, train, teacher.workers):
+        for sample in parallel_map(filled, train, teacher.workers):
             update(len(taught) / len(train))
             taught.append(sample)
     added = sum(len(new.xyxy) - len(old.xyxy) for new, old in zip(taught, train, strict=True))

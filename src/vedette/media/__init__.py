@@ -1,1 +1,1 @@
-"""Images, video and drawing."""
+"""Pictures: reading, writing and drawing on images and video."""

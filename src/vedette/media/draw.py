@@ -12,9 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size, size_of
 from vedette.core.masks import IGNORED, histogram, scaled
-from vedette.media.planes import Planes
+from vedette.media.canvas import YuvCanvas
 
-Canvas = np.ndarray | Planes  # an array is RGB
+Canvas = np.ndarray | YuvCanvas  # an array is RGB
 Colour = tuple[int, int, int]
 # Pillow looks for these in the system's font folders. All but the last cover Chinese.
 _FONTS = ("NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "msyh.ttc", "Hiragino Sans GB.ttc", "DejaVuSans.ttf")
@@ -51,14 +51,14 @@ def _paste(canvas: Canvas, patch: np.ndarray, left: int, top: int) -> None:
     width, height = _size(canvas)
     patch = patch[:height, :width]
     left, top = max(0, min(left, width - patch.shape[1])), max(0, min(top, height - len(patch)))
-    if isinstance(canvas, Planes):
+    if isinstance(canvas, YuvCanvas):
         canvas.paste(patch, left, top)
     else:
         canvas[top : top + len(patch), left : left + patch.shape[1]] = patch
 
 
 def _size(canvas: Canvas) -> Size:
-    return canvas.size if isinstance(canvas, Planes) else size_of(canvas)
+    return canvas.size if isinstance(canvas, YuvCanvas) else size_of(canvas)
 
 
 def _text_height(canvas: Canvas) -> int:
@@ -91,7 +91,7 @@ def draw_boxes(
             draw_tag(canvas, text, x1 - line, y2 if below else y1, colour)
 
 
-def draw_outline(planes: Planes, points: np.ndarray) -> None:
+def draw_outline(planes: YuvCanvas, points: np.ndarray) -> None:
     """A zone or a line, in white."""
     cv2.polylines(
         planes.pixels[: planes.size[1]], [points.round().astype(np.int32)], True, 235, 2, cv2.LINE_AA

@@ -1,4 +1,4 @@
-"""What H.264's headers say: where it can be decoded more cheaply, and where a reference frame is lost."""
+"""Parsing H.264 headers, to find safe restart points and lost reference frames."""
 
 import re
 from collections.abc import Iterator

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from vedette.core import files
 from vedette.core.contrast import as_grey
-from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.letterbox import Size, fitted, resize
+from vedette.utils import files
+from vedette.utils.errors import Unreadable, VedetteError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")

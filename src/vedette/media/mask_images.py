@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from vedette.core.errors import Unreadable
 from vedette.media.images import opened
+from vedette.utils.errors import Unreadable
 
 COLOURED = 1 << 24  # added to the packed RGB of a pixel that is not grey
 _TINT = 8  # how far lossy compression pulls a grey pixel's channels apart

@@ -8,8 +8,8 @@ import numpy as np
 
 from vedette.core.letterbox import Size, fitted, resize, size_of
 from vedette.media import yuv
+from vedette.media.canvas import YuvCanvas
 from vedette.media.images import as_rgb, as_values, read_pixels
-from vedette.media.planes import Planes
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -68,6 +68,6 @@ class Picture:
         """A copy that holds only `size` pixels. Its `size` stays that of the original, for placing boxes."""
         return Picture(self.resized(size, antialias), self.damaged, self.size, self.stamp)
 
-    def planes(self) -> Planes:
+    def canvas(self) -> YuvCanvas:
         """A copy to draw on and encode as video."""
-        return (self.raw and yuv.copy_planes(self.raw)) or Planes.from_rgb(self.rgb())
+        return (self.raw and yuv.copy_planes(self.raw)) or YuvCanvas.from_rgb(self.rgb())

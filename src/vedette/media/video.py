@@ -11,12 +11,12 @@ from queue import Empty, SimpleQueue
 
 import av
 
-from vedette.core.errors import VedetteError
 from vedette.core.letterbox import Size
-from vedette.core.threads import cores, overlap
 from vedette.media import h264
 from vedette.media.damage import Decoder
 from vedette.media.picture import Picture
+from vedette.utils.errors import VedetteError
+from vedette.utils.threads import cores, parallel_map
 
 _STRETCH_BYTES = 48_000_000  # of shrunken pictures that one decoder may hold
 _FEWEST_PACKETS = 16  # in a stretch, so that starting one is a small part of its cost
@@ -118,7 +118,7 @@ class _Reader:
             idle.put(decoder)
             return shrunk
 
-        for shrunk in overlap(shrink, stretches(), workers, ahead=1):
+        for shrunk in parallel_map(shrink, stretches(), workers, ahead=1):
             yield from shrunk
         yield from self.decode(stream, chain(held, packets))
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import av
 
-from vedette.core.files import atomic
-from vedette.core.threads import cores
-from vedette.media.planes import Planes
+from vedette.media.canvas import YuvCanvas
+from vedette.utils.files import atomic
+from vedette.utils.threads import cores
 
 _TICK = Fraction(1, 90_000)
 
@@ -17,7 +17,7 @@ _TICK = Fraction(1, 90_000)
 @contextmanager
 def write_video(
     path: Path, rate: Fraction, threads: int = 4, by: str | None = None
-) -> Iterator[Callable[[Planes, float], None]]:
+) -> Iterator[Callable[[YuvCanvas, float], None]]:
     """Yields `add(picture, its time in seconds)`. Later pictures are scaled to the first one.
 
     `by` names the writer whose seal the file gets.
@@ -33,7 +33,7 @@ def write_video(
         encoder.thread_count = min(cores(), threads)  # each thread holds several frames
         last = -1
 
-        def add(picture: Planes, time: float) -> None:
+        def add(picture: YuvCanvas, time: float) -> None:
             nonlocal last
             if last < 0:
                 encoder.width, encoder.height = picture.size

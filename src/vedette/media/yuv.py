@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from vedette.core.letterbox import Size, resize
-from vedette.media.planes import Planes
+from vedette.media.canvas import YuvCanvas
 
 if TYPE_CHECKING:  # FFmpeg takes a while to load, and stills do not need it
     from av import VideoFrame
@@ -75,10 +75,10 @@ def resized(frame: VideoFrame, size: Size, antialias: bool) -> np.ndarray:
     return np.ascontiguousarray(np.rot90(cv2.transform(planes, matrix), _turns(frame)))
 
 
-def copy_planes(frame: VideoFrame) -> Planes | None:
+def copy_planes(frame: VideoFrame) -> YuvCanvas | None:
     """The frame's own planes, if an encoder can take them as they are."""
     odd = frame.width % 2 or frame.height % 2
     if frame.format.name != "yuv420p" or frame.color_range == _FULL_RANGE or _turns(frame) or odd:
         return None
     pixels = np.concatenate([_pixels(plane).ravel() for plane in frame.planes])
-    return Planes(pixels.reshape(-1, frame.width), frame.colorspace)
+    return YuvCanvas(pixels.reshape(-1, frame.width), frame.colorspace)

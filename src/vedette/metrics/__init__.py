@@ -1,1 +1,1 @@
-"""Scores and the pages that show them."""
+"""Scores, as numbers only."""

@@ -1,4 +1,4 @@
-"""What scoring gives for either task, and the counting that both share."""
+"""The result of scoring a model, and the counting that all tasks share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

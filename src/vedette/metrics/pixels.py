@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vedette.core.coding import logit, sigmoid
+from vedette.core.box_coder import logit, sigmoid
 from vedette.core.masks import Segmentation
 from vedette.data.dataset import Sample
 from vedette.metrics.evaluation import THRESHOLDS, Evaluation, class_scores, rates, rounded, working_threshold

@@ -31,7 +31,7 @@ class Network(nn.Module):
 
 
 def blank(size: Size = (64, 64)) -> Tensor:
-    """A batch of one picture, for when only shapes and connections matter."""
+    """Returns a batch of one blank picture, for tracing shapes and connections."""
     return torch.zeros(1, size[1], size[0], 3, dtype=torch.uint8)
 
 

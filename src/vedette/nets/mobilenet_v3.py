@@ -7,8 +7,8 @@ import timm
 import torch
 from torch import Tensor, nn
 
+from vedette.nets.attention import CbamChannels, CbamPixels, NamChannels, NamPixels
 from vedette.nets.blocks import load_into
-from vedette.nets.gates import CbamChannels, CbamPixels, NamChannels, NamPixels
 
 _PAPER_SIDE = 608  # the input at which NAM has exactly one scale per pixel
 _STAGE_STRIDES = (4, 8, 16, 16, 32)

@@ -1,4 +1,4 @@
-"""Starting weights: fetched once, or carried over in a folder."""
+"""Pretrained backbone weights, from Hugging Face or from a local folder."""
 
 import os
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from pathlib import Path
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
-from vedette.core.errors import VedetteError
-from vedette.core.progress import say
+from vedette.utils.errors import VedetteError
+from vedette.utils.progress import say
 
 FOLDER_VARIABLE = "VEDETTE_WEIGHTS"
 _FILE = "model.safetensors"

@@ -6,16 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, max_pool2d
 
-from vedette.core.coding import Binned
+from vedette.core.box_coder import BinnedCoder
 from vedette.nets.blocks import Network, as_rows, conv, planes
 from vedette.nets.mobilenet_v4 import MobileNetV4
 
 
 def _output(width: int, classes: int) -> nn.Conv2d:
     """Starts with even box bins and with every class unlikely, as almost all cells are background."""
-    output = nn.Conv2d(width, Binned.lead + classes, 1)
+    output = nn.Conv2d(width, BinnedCoder.lead + classes, 1)
     output.weight.data *= 0.1
-    output.bias = nn.Parameter(torch.tensor([0.0] * Binned.lead + [-5.0] * classes))
+    output.bias = nn.Parameter(torch.tensor([0.0] * BinnedCoder.lead + [-5.0] * classes))
     return output
 
 

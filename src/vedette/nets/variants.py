@@ -11,7 +11,6 @@ from safetensors.torch import load_file
 from torch.utils.flop_counter import FlopCounterMode
 
 from vedette.core.card import TASK_OF_DECODER, Card
-from vedette.core.errors import VedetteError, unknown
 from vedette.core.letterbox import Size
 from vedette.nets.blocks import Network, blank
 from vedette.nets.pretrained import MOBILENET_V3, MOBILENET_V4, Pretrained
@@ -20,6 +19,7 @@ from vedette.nets.scout_seg import ScoutSeg
 from vedette.nets.unet import UNet
 from vedette.nets.widths import narrow_to
 from vedette.nets.yolo import Yolo
+from vedette.utils.errors import VedetteError, unknown
 
 # Stand-ins until training fits anchors to the data: a square, a wide and a tall one per level.
 _ANCHORS = tuple((side * w, side * h) for side in (16.0, 48.0, 144.0) for w, h in ((1, 1), (2, 1), (1, 2)))

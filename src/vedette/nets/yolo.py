@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from vedette.core.coding import ANCHORS_PER_CELL, logit
+from vedette.core.box_coder import ANCHORS_PER_CELL, logit
 from vedette.nets.blocks import Network, as_rows, planes
 from vedette.nets.csp import CspDarknet
 from vedette.nets.mobilenet_v3 import MobileNetV3

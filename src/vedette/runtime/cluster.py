@@ -7,18 +7,17 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from hashlib import sha256
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from distributed import Client, KilledWorker
 
 from vedette.core.card import Card
-from vedette.core.errors import VedetteError
 from vedette.runtime.engines import Engine, is_self_contained, open_engine
 from vedette.runtime.model import Model
+from vedette.utils.errors import VedetteError
+from vedette.utils.version import VERSION
 
-_VERSION = metadata.version("vedette")
 _PATIENCE = 15  # seconds to wait for the scheduler, and for a first worker
 _opened: dict[str, Engine] = {}  # on a worker: the last model that it was sent
 _opening = threading.Lock()
@@ -27,8 +26,8 @@ _opening = threading.Lock()
 def _on_worker[T](
     content: bytes, name: str, engine: str, card: Card, version: str, job: Callable[..., T], *arguments: Any
 ) -> T:
-    if version != _VERSION:
-        raise VedetteError(f"A worker has Vedette {_VERSION}, and this machine has {version}.")
+    if version != VERSION:
+        raise VedetteError(f"A worker has Vedette {VERSION}, and this machine has {version}.")
     with _opening:
         if name not in _opened:
             with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
@@ -53,7 +52,7 @@ class _Remote(Model):
         self.workers = 2 * sum(client.nthreads().values())  # half of the jobs travel while the others run
 
     def delegate[T](self, job: Callable[..., T], *arguments: Any) -> T:
-        model = self._content, self._name, self.engine.name, self.card, _VERSION
+        model = self._content, self._name, self.engine.name, self.card, VERSION
         try:
             result: T = self._client.submit(_on_worker, *model, job, *arguments, pure=False).result()
         except (KilledWorker, CancelledError) as error:

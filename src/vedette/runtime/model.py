@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from vedette.core.detections import MAX_DETECTIONS, Detections
-from vedette.core.errors import VedetteError
 from vedette.core.masks import Prediction, Segmentation
-from vedette.core.threads import cores, overlap
 from vedette.media.picture import Picture
 from vedette.runtime import tiles
 from vedette.runtime.decoders import decode
 from vedette.runtime.engines import Engine
 from vedette.runtime.preprocess import preprocess, reduce
 from vedette.runtime.sources import Item, Source, expand, is_still, pictures
+from vedette.utils.errors import VedetteError
+from vedette.utils.threads import cores, parallel_map
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ def _whole(model: Model, picture: Picture, confidence: float, shared: bool, most
 
 
 def _by_tiles(model: Model, pixels: np.ndarray, confidence: float, shared: bool, most: int) -> Prediction:
-    return tiles.look(partial(model.engine.run, shared=shared), model.card, pixels, confidence, most)
+    return tiles.infer(partial(model.engine.run, shared=shared), model.card, pixels, confidence, most)
 
 
 class Model:
@@ -82,7 +82,7 @@ class Model:
             raise VedetteError(f"The confidence threshold runs from 0 to 1, so {conf} will not do. Try 0.25.")
         return self.card.confidence if conf is None else conf
 
-    def look(
+    def infer(
         self, picture: Picture, confidence: float, shared: bool = True, most: int = MAX_DETECTIONS
     ) -> Prediction:
         """Runs the model on one picture. `shared` keeps to one core, for parallel callers.
@@ -101,7 +101,7 @@ class Model:
             raise VedetteError(
                 "`predict` takes one image. For videos, folders and lists, loop over `stream`."
             )
-        return self.tiling(tile).look(Picture(found[0]), self.confidence(conf), shared=False)
+        return self.tiling(tile).infer(Picture(found[0]), self.confidence(conf), shared=False)
 
     def stream(
         self, *sources: Source, conf: float | None = None, keep: bool = False, exact: bool = False
@@ -119,7 +119,7 @@ class Model:
         def work(item: Item) -> Result | None:
             picture = item.picture
             try:
-                seen = self.look(picture, confidence, shared)
+                seen = self.infer(picture, confidence, shared)
             except VedetteError as error:
                 faults.append(error)
                 return None
@@ -127,6 +127,6 @@ class Model:
             return Result(item.source, item.frame, item.time, seen, item.rate, item.frames, kept)
 
         items = pictures(found, None if keep or exact or self.tiled else self.card, faults.append)
-        yield from filter(None, overlap(work, items, self.workers, ahead=2))
+        yield from filter(None, parallel_map(work, items, self.workers, ahead=2))
         if faults:
             raise VedetteError("\n".join(map(str, faults)))

@@ -1,4 +1,4 @@
-"""What `predict` accepts, as one stream of pictures."""
+"""Expanding `predict`'s sources into one stream of pictures."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from vedette.core.card import Card
-from vedette.core.errors import VedetteError
-from vedette.core.files import PathLike, exists, walk
 from vedette.media.images import as_channels, is_image
 from vedette.media.picture import Picture
 from vedette.runtime.preprocess import reduce
+from vedette.utils.errors import VedetteError
+from vedette.utils.files import PathLike, exists, walk
 
 Source = PathLike | np.ndarray | Image.Image
 VIDEO_SUFFIXES = {f".{name}" for name in "mp4 m4v mov mkv webm avi mpg mpeg ts mts wmv flv".split()}  # noqa: SIM905

@@ -1,4 +1,4 @@
-"""Looking at a large picture tile by tile, at its own scale and coarser, for `predict` and `survey`.
+"""Tiled inference on large pictures, at their own scale and coarser ones.
 
 Level `k` is the picture shrunk 2**k times. Neighbouring tiles overlap, so an object no larger than the
 overlap is whole in one of them, and a larger one is left to a coarser level.
@@ -11,8 +11,8 @@ from itertools import product
 import numpy as np
 
 from vedette.core import boxes
+from vedette.core.box_coder import logit
 from vedette.core.card import Card
-from vedette.core.coding import logit
 from vedette.core.detections import MAX_DETECTIONS, Detections
 from vedette.core.letterbox import Size, resize, size_of
 from vedette.core.masks import Prediction, Segmentation, regions
@@ -169,7 +169,7 @@ def _pyramid(image: np.ndarray, count: int) -> Iterator[np.ndarray]:
         image = resize(image, (max(1, image.shape[1] // 2), max(1, image.shape[0] // 2)))
 
 
-def look(
+def infer(
     run: Run, card: Card, image: np.ndarray, confidence: float, most: int = MAX_DETECTIONS
 ) -> Prediction:
     """A whole picture, at every level."""

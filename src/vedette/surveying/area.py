@@ -7,10 +7,10 @@ import numpy as np
 import pyproj
 import shapely
 
-from vedette.core.documents import read_text
-from vedette.core.errors import VedetteError
-from vedette.media.body import Body, Graticule, Plane
-from vedette.media.vectors import read_layer
+from vedette.geo.georeference import Georeference, Graticule, Plane
+from vedette.geo.vectors import read_layer
+from vedette.utils.documents import read_text
+from vedette.utils.errors import VedetteError
 
 Inside = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from pixel coordinates to whether they are in it
 
@@ -46,7 +46,7 @@ def read_area(written: str, ground: Plane) -> tuple[Inside, str]:
         ]
         if not polygons:
             raise ValueError("it has no polygon")
-        if isinstance(ground, Body) and not (crs and crs.is_projected):
+        if isinstance(ground, Georeference) and not (crs and crs.is_projected):
             if np.abs(shapely.get_coordinates(polygons)[:, 1]).max() > 90:
                 raise ValueError("a latitude is beyond 90°")
             polygons = [
@@ -60,11 +60,13 @@ def read_area(written: str, ground: Plane) -> tuple[Inside, str]:
             '"lon,lat lon,lat lon,lat".'
         ) from error
     # GeoJSON claims to be on Earth whatever it holds, so only a layer on this body is taken at its word.
-    on_body = isinstance(ground, Body) and crs and crs.ellipsoid and (crs.is_projected or ground.fits(crs))
+    on_body = (
+        isinstance(ground, Georeference) and crs and crs.ellipsoid and (crs.is_projected or ground.fits(crs))
+    )
     layer = Graticule(crs) if crs and on_body else None
 
     def inside(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        if not isinstance(ground, Body):
+        if not isinstance(ground, Georeference):
             return np.asarray(shapely.contains_xy(whole, x, y))
         east, north = layer.coordinates(*ground.plotted(x, y)) if layer else ground.lonlat(x, y)
         places = [(east + turn, north) for turn in ((0,) if layer and layer.projection else (-360, 0, 360))]

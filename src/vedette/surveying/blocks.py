@@ -12,17 +12,18 @@ from pathlib import Path
 
 import numpy as np
 
-from vedette.core import boxes, files
+from vedette.core import boxes
 from vedette.core.card import Card
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
 from vedette.core.masks import IGNORED
+from vedette.geo.raster import Bounds, Raster, filled, masked
 from vedette.media.mask_images import decode_mask, encode_mask
-from vedette.media.raster import Bounds, Raster, filled, masked
 from vedette.runtime import tiles
-from vedette.runtime.circles import craters
 from vedette.runtime.model import Model
 from vedette.runtime.tiles import Tiling
+from vedette.surveying.circles import craters
+from vedette.utils import files
 
 _SIDE = 2600  # about the pixels along a block's side
 _ROWS = 64  # pixels in which the squeeze stays the same

@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 
 from vedette.core import boxes
 from vedette.core.masks import fill_ellipses
-from vedette.core.threads import cores, overlap
-from vedette.media.body import Plane
+from vedette.geo.georeference import Plane
 from vedette.surveying.terrain import Terrain, strips
+from vedette.utils.threads import cores, parallel_map
 
 _SITES, _TRIES = 10, 60
 
@@ -46,7 +46,7 @@ def distances(xyxy: np.ndarray, terrain: Terrain, ground: Plane, width: int) -> 
         found[real] = ground.along(tree.query(places[real])[0])
         hazard[rows][open_ground] = found
 
-    list(overlap(measure, strips(hazard.shape, terrain.cell), cores(), 1))
+    list(parallel_map(measure, strips(hazard.shape, terrain.cell), cores(), 1))
     return hazard
 
 

@@ -12,20 +12,21 @@ import rasterio
 from affine import Affine
 from rasterio.windows import Window
 
-from vedette.core import boxes, files
+from vedette.core import boxes
 from vedette.core.detections import Detections
 from vedette.core.masks import IGNORED, fill_ellipses, scaled
-from vedette.core.text import as_cell
-from vedette.media.body import Body
-from vedette.media.raster import Raster
-from vedette.media.vectors import write_points
+from vedette.geo.georeference import Georeference
+from vedette.geo.raster import Raster
+from vedette.geo.vectors import write_points
 from vedette.surveying.blocks import Block
+from vedette.utils import files
+from vedette.utils.text import as_cell
 
 Table = dict[str, np.ndarray]
 
 
 def placed(x: np.ndarray, y: np.ndarray, raster: Raster) -> Table:
-    if not isinstance(raster.ground, Body):
+    if not isinstance(raster.ground, Georeference):
         return {}
     lon, lat = raster.ground.lonlat(x, y)
     return {"lon": lon.round(7), "lat": lat.round(7)}
@@ -36,7 +37,7 @@ def convention(count: int, raster: Raster) -> Table:
     ground = raster.ground
     return (
         {"coordinates": np.full(count, ground.convention, object)}
-        if isinstance(ground, Body) and ground.flattened
+        if isinstance(ground, Georeference) and ground.flattened
         else {}
     )
 
@@ -65,7 +66,7 @@ def write_table(file: Path, table: Table) -> None:
 
 def write_package(file: Path, table: Table, raster: Raster, note: str) -> None:
     """Points in degrees on the raster's own body, or for a plain image where QGIS shows its pixels."""
-    if isinstance(raster.ground, Body):
+    if isinstance(raster.ground, Georeference):
         lon, lat = raster.ground.plotted(table["x_px"], table["y_px"])
         write_points(file, lon, lat, raster.ground.degrees, table, note)
     else:

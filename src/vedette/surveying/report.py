@@ -10,11 +10,11 @@ import numpy as np
 from vedette.core import boxes
 from vedette.core.letterbox import fitted, resize, size_of
 from vedette.core.masks import scaled
+from vedette.geo.raster import Raster, filled
 from vedette.media.draw import draw_tag
 from vedette.media.images import as_rgb, data_url, encode_image, stretched, value_range
-from vedette.media.raster import Raster, filled
-from vedette.metrics.plots import STYLE, new_axes, svg
-from vedette.metrics.report import write_page
+from vedette.reports.html import write_page
+from vedette.reports.plots import STYLE, new_axes, svg
 from vedette.surveying.products import Table
 from vedette.surveying.terrain import Terrain
 
@@ -106,6 +106,7 @@ def write_report(
     write_page(
         file,
         "survey.html",
+        "vedette.surveying",
         title=raster.path.name,
         result=result,
         maps=[data_url("jpeg", encode_image(one, quality=85)) for one in maps],

@@ -9,12 +9,12 @@ import numpy as np
 
 from vedette.core.boxes import centres
 from vedette.core.detections import Detections
-from vedette.core.threads import overlap
-from vedette.media.raster import Raster, open_raster
+from vedette.geo.raster import Raster, open_raster
 from vedette.runtime.model import Model
 from vedette.runtime.tiles import join
 from vedette.surveying.blocks import Block, Outcome, examine
 from vedette.surveying.terrain import Terrain
+from vedette.utils.threads import parallel_map
 
 
 def touching(blocks: Sequence[Block], terrain: Terrain) -> list[Block]:
@@ -54,7 +54,7 @@ def sweep(
             return outcome.found
 
         parts, done = [], np.cumsum([np.prod(block.size) for block in blocks])
-        for so_far, found in zip(done, overlap(run, blocks, model.workers, 1), strict=True):
+        for so_far, found in zip(done, parallel_map(run, blocks, model.workers, 1), strict=True):
             parts.append(found)
             update(so_far / done[-1])
     if raster.ground.wraps:  # a crater on the edge may be seen from both sides, so both go to one

@@ -14,11 +14,11 @@ import rasterio
 from rasterio.enums import Resampling
 from rasterio.windows import Window
 
-from vedette.core import files
-from vedette.core.threads import cores, overlap
-from vedette.media.raster import Raster, masked
+from vedette.geo.raster import Raster, masked
 from vedette.surveying.area import Inside
 from vedette.surveying.readable import FAINTEST, deep_shadow, unreadable
+from vedette.utils import files
+from vedette.utils.threads import cores, parallel_map
 
 _FINE_CELLS, _MOST_CELLS, _USUAL_CELL = 2**20, 2**24, 8
 _WINDOW, _MARGIN = 2048, 64  # what is read at a time, and around it for context
@@ -122,7 +122,7 @@ def scan(
     with ExitStack() as stack:
         out = None
         for done, ((top, left), shrunk) in enumerate(
-            zip(corners, overlap(look, corners, cores(), 1), strict=True)
+            zip(corners, parallel_map(look, corners, cores(), 1), strict=True)
         ):
             if copy and shrunk is not None:
                 form = {
@@ -153,5 +153,5 @@ def scan(
         share[rows] *= np.isfinite(areas) & (inside(x, y) if inside else True)
         return float(np.nansum(areas * share[rows])) * cell**2 / 255
 
-    area = sum(overlap(measure, strips(shape, cell), cores(), 1))
+    area = sum(parallel_map(measure, strips(shape, cell), cores(), 1))
     return Terrain(cell, grey, share > 0, (share > 0) & (clear > 0), area)

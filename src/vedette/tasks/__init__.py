@@ -5,20 +5,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from vedette.core.errors import unknown
+from vedette.utils.errors import unknown
 
 if TYPE_CHECKING:  # the command line reads this file before it needs NumPy
     import numpy as np
 
     from vedette.core.letterbox import Size
-    from vedette.core.text import Table
     from vedette.data.dataset import Sample
-    from vedette.data.views import Alteration
+    from vedette.data.transforms import Transform
+    from vedette.media.canvas import YuvCanvas
     from vedette.media.picture import Picture
-    from vedette.media.planes import Planes
     from vedette.metrics.evaluation import Evaluation
-    from vedette.metrics.scorer import Scorer
     from vedette.runtime.model import Model
+    from vedette.tasks.scoring import Scorer
+    from vedette.utils.text import Table
 
 TASKS = ("detect", "segment")
 
@@ -32,7 +32,7 @@ class Task(Protocol):
     HEADLINES: dict[str, str]  # each score's key and title; the first picks the best weights
     COMPARED: tuple[str, ...]  # the scores in a comparison's table
     COMPARED_ALTERED: tuple[str, ...]  # and those under simulated conditions
-    CONDITIONS: dict[str, Alteration]  # what `eval --robustness` simulates
+    CONDITIONS: dict[str, Transform]  # what `eval --robustness` simulates
     CAPTIONS: dict[str, str]  # for the report
     DEFAULT_NETWORK: str
     SMALLEST_WINDOW: int  # pixels along a side of a training crop
@@ -56,7 +56,7 @@ class Task(Protocol):
 
     def annotated(self, picture: Picture, found: Any) -> np.ndarray: ...
 
-    def annotated_frame(self, picture: Picture, found: Any) -> Planes: ...
+    def annotated_frame(self, picture: Picture, found: Any) -> YuvCanvas: ...
 
     def label_file(self, image: Path) -> Path: ...
 

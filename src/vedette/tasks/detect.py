@@ -10,19 +10,19 @@ import numpy as np
 from vedette.core.boxes import area
 from vedette.core.detections import MAX_DETECTIONS, Detections
 from vedette.core.letterbox import Size
-from vedette.core.text import Table, percent
-from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample
 from vedette.data.formats.voc import annotation
-from vedette.data.views import LIGHTING, WEATHER, rotation
+from vedette.data.transforms import LIGHTING, WEATHER, rotation
+from vedette.media.canvas import YuvCanvas
 from vedette.media.draw import FALSE, RIGHT, annotate, class_colour, draw_boxes
 from vedette.media.picture import Picture
-from vedette.media.planes import Planes
 from vedette.metrics import detection
 from vedette.metrics.evaluation import Evaluation
-from vedette.metrics.scorer import Scorer
 from vedette.runtime.decoders import SCORING_CONFIDENCE
 from vedette.runtime.model import Model
+from vedette.tasks.scoring import Scorer
+from vedette.utils.text import Table, percent
+from vedette.utils.threads import cores, parallel_map
 
 DENSE, OUTPUT, UNIT = False, "boxes", "boxes"
 HEADLINES = {
@@ -72,10 +72,10 @@ def evaluate(scorer: Scorer, model: Model, max_detections: int) -> Evaluation:
 
     def detect(index: int) -> tuple[Sample, Detections]:
         picture, labels, _ = scorer.case(index, model, masked=False)
-        one = model.look(picture, SCORING_CONFIDENCE, most=max(max_detections, MAX_DETECTIONS)).regions()
+        one = model.infer(picture, SCORING_CONFIDENCE, most=max(max_detections, MAX_DETECTIONS)).regions()
         return labels, Detections(one.xyxy, one.scores, ids[one.class_ids], classes)[ids[one.class_ids] >= 0]
 
-    samples, found = zip(*overlap(detect, range(len(scorer.samples)), cores()), strict=True)
+    samples, found = zip(*parallel_map(detect, range(len(scorer.samples)), cores()), strict=True)
     return detection.evaluate(samples, found, classes, scorer.confidence, max_detections)
 
 
@@ -111,8 +111,8 @@ def annotated(picture: Picture, found: Detections) -> np.ndarray:
     return image
 
 
-def annotated_frame(picture: Picture, found: Detections) -> Planes:
-    annotate(planes := picture.planes(), found)
+def annotated_frame(picture: Picture, found: Detections) -> YuvCanvas:
+    annotate(planes := picture.canvas(), found)
     return planes
 
 

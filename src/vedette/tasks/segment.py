@@ -10,18 +10,18 @@ import numpy as np
 
 from vedette.core.letterbox import Size
 from vedette.core.masks import IGNORED, Segmentation
-from vedette.core.text import Table, percent
-from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Sample
-from vedette.data.views import LIGHTING, rotation
+from vedette.data.transforms import LIGHTING, rotation
+from vedette.media.canvas import YuvCanvas
 from vedette.media.draw import FALSE, MISSED, RIGHT, overlay, tint
 from vedette.media.mask_images import encode_mask
 from vedette.media.picture import Picture
-from vedette.media.planes import Planes
 from vedette.metrics.evaluation import Evaluation
 from vedette.metrics.pixels import evaluate_pixels, tally
-from vedette.metrics.scorer import Scorer
 from vedette.runtime.model import Model
+from vedette.tasks.scoring import Scorer
+from vedette.utils.text import Table, percent
+from vedette.utils.threads import cores, parallel_map
 
 DENSE, OUTPUT, UNIT = True, "mask", "pixels"
 HEADLINES = {"f1": "F1", "iou": "IoU", "precision": "Precision", "recall": "Recall", "accuracy": "Accuracy"}
@@ -61,7 +61,7 @@ def evaluate(scorer: Scorer, model: Model, max_detections: int) -> Evaluation:
     values = np.append(0, ids + 1).astype(np.uint8)
 
     def segment(picture: Picture) -> Segmentation:
-        found: Any = model.look(picture, 0.5 if scorer.confidence is None else scorer.confidence)
+        found: Any = model.infer(picture, 0.5 if scorer.confidence is None else scorer.confidence)
         return replace(found, values=values[found.values], classes=classes)
 
     def count(index: int) -> np.ndarray:
@@ -71,7 +71,7 @@ def evaluate(scorer: Scorer, model: Model, max_detections: int) -> Evaluation:
     def again(index: int) -> Segmentation:
         return segment(scorer.case(index, model, masked=False)[0])
 
-    tallies = overlap(count, range(len(scorer.samples)), cores())
+    tallies = parallel_map(count, range(len(scorer.samples)), cores())
     return evaluate_pixels(scorer.samples, tallies, again, classes, scorer.confidence)
 
 
@@ -99,8 +99,8 @@ def annotated(picture: Picture, found: Segmentation) -> np.ndarray:
     return image
 
 
-def annotated_frame(picture: Picture, found: Segmentation) -> Planes:
-    return Planes.from_rgb(annotated(picture, found))
+def annotated_frame(picture: Picture, found: Segmentation) -> YuvCanvas:
+    return YuvCanvas.from_rgb(annotated(picture, found))
 
 
 def label_file(image: Path) -> Path:

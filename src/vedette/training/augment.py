@@ -10,7 +10,7 @@ from vedette.core.boxes import centres
 from vedette.core.contrast import as_grey, cell_means, normalised
 from vedette.core.letterbox import PAD, Size, resize
 from vedette.data.dataset import Sample
-from vedette.data.views import Random, View, resample, turn, warped
+from vedette.data.transforms import Random, View, resample, turn, warped
 from vedette.training.settings import Settings
 
 _LUMA = np.array([0.3, 0.59, 0.11])

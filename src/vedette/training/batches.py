@@ -14,13 +14,13 @@ from vedette.core.contrast import normalised
 from vedette.core.letterbox import Size, size_of
 from vedette.core.masks import scaled
 from vedette.data.dataset import Sample
-from vedette.data.views import EIGHTFOLD, View
+from vedette.data.transforms import EIGHTFOLD, View
 from vedette.media.images import as_values, read_pixels, read_reduced
 from vedette.tasks import task_named
-from vedette.training import team
+from vedette.training import distributed
 from vedette.training.augment import mosaic, random_view
+from vedette.training.input_size import picture_pixels, sides_seen
 from vedette.training.settings import Settings
-from vedette.training.shape import picture_pixels, sides_seen
 
 _Pixels = tuple[np.ndarray, np.ndarray | None]  # a picture and its mask, reduced to the input size
 _WIDE_EVERY = 5  # steps between batches of fewer, wider crops, which show context and the largest objects
@@ -75,7 +75,7 @@ class Batches:
         )
         # An epoch is as many pixels as the training pictures have at the input size.
         repeats = len(EIGHTFOLD) if settings.augment == "eightfold" else crops
-        self.per_epoch = math.ceil(len(samples) * repeats / (self._batch * team.size()))
+        self.per_epoch = math.ceil(len(samples) * repeats / (self._batch * distributed.world_size()))
 
     def _index(self, position: int) -> int:
         """The sample at a position of an endless run of shuffled passes, each weighted by class."""
@@ -134,7 +134,7 @@ class Batches:
 
     def __call__(self, step: int) -> Batch:
         window, count, narrow = self._shape(step)
-        step = step * team.size() + team.rank()
+        step = step * distributed.world_size() + distributed.rank()
         random = np.random.default_rng([self._settings.seed, 1, step])
         settings, pixels = self._settings, cache(self._pixels)
 

@@ -1,4 +1,4 @@
-"""Which channels of a network can only be removed together."""
+"""Finding the groups of channels that must be pruned together."""
 
 import copy
 import warnings
@@ -8,23 +8,23 @@ import numpy as np
 import torch_pruning
 from torch import nn
 
+from vedette.nets.attention import SpatialGate
 from vedette.nets.blocks import Network, blank
-from vedette.nets.gates import SpatialGate
 from vedette.nets.parm import SelfAttention
 
 Place = tuple[str, np.ndarray]  # a layer, and the index there of each of a bundle's channels
 
 
 @dataclass(frozen=True)
-class Bundle:
-    """Channels that sums and gates tie across layers. A concatenation gives a reader them at an offset."""
+class ChannelGroup:
+    """Channels that sums and attention tie across layers. After a concatenation they have an offset."""
 
     size: int
     writers: list[Place]  # convolutions and batch norms whose outputs they are
     readers: list[Place]  # dense convolutions whose inputs they are
 
 
-def bundles(net: Network) -> list[Bundle]:
+def channel_groups(net: Network) -> list[ChannelGroup]:
     traced = copy.deepcopy(net).cpu().eval().requires_grad_()  # the tracer follows gradients
     names = {layer: name for name, layer in traced.named_modules()}
     fixed: list[nn.Module] = [layer for layer, name in names.items() if name.startswith("outputs.")]
@@ -54,5 +54,5 @@ def bundles(net: Network) -> list[Bundle]:
                     places[writes][names[layer], indices[0]] = names[layer], indices
         seen |= (writers := {name for name, _ in places[True]})
         if writers.isdisjoint(names[layer] for layer in fixed):
-            found.append(Bundle(size, list(places[True].values()), list(places[False].values())))
+            found.append(ChannelGroup(size, list(places[True].values()), list(places[False].values())))
     return found

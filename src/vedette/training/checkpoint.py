@@ -1,4 +1,4 @@
-"""last.safetensors: the last weights, and where the run stood."""
+"""last.safetensors: the latest weights, the optimiser's state and the run's progress."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -8,15 +8,15 @@ from typing import Any
 from torch import Tensor
 
 from vedette.core.card import Card
-from vedette.core.errors import VedetteError
-from vedette.nets.store import read_tensors, write_tensors
-from vedette.training.learner import Learner
+from vedette.nets.weights import read_tensors, write_tensors
+from vedette.training.trainer import Trainer
+from vedette.utils.errors import VedetteError
 
 FORMAT = 1
 
 
 @dataclass
-class Standing:
+class RunState:
     """How far a run has come."""
 
     step: int = 0
@@ -27,17 +27,17 @@ class Standing:
     history: list[dict[str, Any]] = field(default_factory=list)  # rows of `epoch`, and `losses` or `scores`
 
 
-def write_checkpoint(path: Path, learner: Learner, standing: Standing) -> None:
+def write_checkpoint(path: Path, trainer: Trainer, run_state: RunState) -> None:
     write_tensors(
-        path, learner.state(), learner.card, standing=json.dumps({"format": FORMAT, **asdict(standing)})
+        path, trainer.state(), trainer.card, run_state=json.dumps({"format": FORMAT, **asdict(run_state)})
     )
 
 
-def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], Card, Standing]:
+def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], Card, RunState]:
     tensors, card, notes = read_tensors(path)
     fields = json.loads(notes.get("standing", "{}"))
     if fields.pop("format", None) != FORMAT:
         raise VedetteError(
             f"{path} is not a checkpoint that this Vedette can resume. Is it from a newer one?"
         )
-    return tensors, card, Standing(**fields)
+    return tensors, card, RunState(**fields)

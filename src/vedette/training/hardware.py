@@ -1,4 +1,4 @@
-"""Getting the most out of the machine that trains."""
+"""Choosing the device and number type, and avoiding slow kernels."""
 
 import ctypes
 import platform
@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, pad
 
-from vedette.core.errors import VedetteError
 from vedette.training.settings import Settings
+from vedette.utils.errors import VedetteError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 

@@ -22,7 +22,7 @@ from vedette.nets.blocks import Network
 from vedette.nets.variants import cost
 from vedette.nets.widths import narrow
 from vedette.training.batches import Batch, Batches
-from vedette.training.channels import Bundle, bundles
+from vedette.training.channels import ChannelGroup, channel_groups
 from vedette.training.losses import objective_of
 from vedette.training.settings import Settings
 
@@ -91,7 +91,7 @@ def _ranked(worth: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 class Pruner:
-    """Holds a plan of how many channels each bundle keeps. The network that it is given never changes."""
+    """Plans how many channels each group keeps. The given network is never changed."""
 
     def __init__(self, net: Network, card: Card, settings: Settings, samples: Sequence[Sample]) -> None:
         assert settings.window
@@ -103,24 +103,32 @@ class Pruner:
         )
         net = copy.deepcopy(net).cpu()
         self._net, self._card, self._batches = net, card, batches
-        self._bundles = [bundle for bundle in bundles(net) if bundle.size > LANE and bundle.readers]
+        self._channel_groups = [
+            channel_group
+            for channel_group in channel_groups(net)
+            if channel_group.size > LANE and channel_group.readers
+        ]
         inputs = _Inputs(net, card, settings, batches)
-        self._moments = {name: inputs.moments(name) for one in self._bundles for name, _ in one.readers}
-        self._ranks = [self._rank(bundle, inputs) for bundle in self._bundles]
-        self._kept = [bundle.size for bundle in self._bundles]
+        self._moments = {
+            name: inputs.moments(name) for one in self._channel_groups for name, _ in one.readers
+        }
+        self._ranks = [self._rank(channel_group, inputs) for channel_group in self._channel_groups]
+        self._kept = [channel_group.size for channel_group in self._channel_groups]
 
-    def _rank(self, bundle: Bundle, inputs: _Inputs) -> tuple[np.ndarray, np.ndarray]:
-        effects = np.sum([inputs.effects(name)[:, at] for name, at in bundle.readers], axis=0)
-        covariances = [self._moments[name][1][np.ix_(at, at)] for name, at in bundle.readers]
+    def _rank(self, channel_group: ChannelGroup, inputs: _Inputs) -> tuple[np.ndarray, np.ndarray]:
+        effects = np.sum([inputs.effects(name)[:, at] for name, at in channel_group.readers], axis=0)
+        covariances = [self._moments[name][1][np.ix_(at, at)] for name, at in channel_group.readers]
         pooled = np.sum([one / (one.trace() + 1e-12) for one in covariances], axis=0)
-        trained = self._net.get_parameter(f"{bundle.writers[0][0]}.weight").requires_grad
+        trained = self._net.get_parameter(f"{channel_group.writers[0][0]}.weight").requires_grad
         return _ranked(np.square(effects, dtype=float).mean(0) * (1 if trained else _FIXED), pooled)
 
     def _masks(self) -> dict[tuple[str, int], np.ndarray]:
         """Which channels stay, by layer and by axis of its weight."""
         masks: dict[tuple[str, int], np.ndarray] = {}
-        for bundle, (order, _), kept in zip(self._bundles, self._ranks, self._kept, strict=True):
-            for axis, places in enumerate((bundle.writers, bundle.readers)):
+        for channel_group, (order, _), kept in zip(
+            self._channel_groups, self._ranks, self._kept, strict=True
+        ):
+            for axis, places in enumerate((channel_group.writers, channel_group.readers)):
                 for name, at in places:
                     width = self._net.get_parameter(f"{name}.weight").shape[axis]
                     masks.setdefault((name, axis), np.ones(width, bool))[at[order[:-kept]]] = False
@@ -135,8 +143,12 @@ class Pruner:
         widths = {key: int(mask.sum()) for key, mask in self._masks().items()}
 
         def step(index: int) -> tuple[int, list[tuple[str, int]]]:
-            bundle, kept = self._bundles[index], self._kept[index]
-            sides = [(n, axis) for axis, at in enumerate((bundle.writers, bundle.readers)) for n, _ in at]
+            channel_group, kept = self._channel_groups[index], self._kept[index]
+            sides = [
+                (n, axis)
+                for axis, at in enumerate((channel_group.writers, channel_group.readers))
+                for n, _ in at
+            ]
             return kept % LANE or LANE, sides
 
         def price(index: int) -> float:

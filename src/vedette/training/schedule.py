@@ -1,11 +1,11 @@
-"""Where a run is in its schedule, by steps or by the clock, and what is due there."""
+"""The learning-rate schedule and validation times, by steps or by elapsed time."""
 
 import math
 import time
 
-from vedette.core.progress import say
-from vedette.training.checkpoint import Standing
+from vedette.training.checkpoint import RunState
 from vedette.training.settings import Settings
+from vedette.utils.progress import say
 
 _VALIDATIONS = 8  # at most, before the last
 _VALIDATION_SHARE = 0.03  # of a timed run
@@ -14,26 +14,26 @@ _SHORTEST = 2.0  # seconds of training, however long loading took
 
 
 class Schedule:
-    def __init__(self, settings: Settings, per_epoch: int, standing: Standing, started: float) -> None:
+    def __init__(self, settings: Settings, per_epoch: int, run_state: RunState, started: float) -> None:
         """`started` is when the user's time began to run, by `time.monotonic`."""
-        self._settings, self._standing, self._per_epoch = settings, standing, per_epoch
+        self._settings, self._standing, self._per_epoch = settings, run_state, per_epoch
         self._steps = settings.epochs * per_epoch if settings.epochs else math.inf
         self._gap = per_epoch * math.ceil((settings.epochs or 0) / _VALIDATIONS)
-        self._origin = started - standing.seconds
-        self._start, self._done_before = time.monotonic(), standing.done
+        self._origin = started - run_state.seconds
+        self._start, self._done_before = time.monotonic(), run_state.done
         self._span = self._origin + 60 * (settings.minutes or math.inf) - self._start
-        if self._span < _SHORTEST and not standing.step:
+        if self._span < _SHORTEST and not run_state.step:
             say(f"Loading took {self._start - started:.0f} s, leaving almost no time. Give more --minutes.")
         self._span = max(self._span, _SHORTEST)
         self._validate_at = self._start + self._span / 4
 
     def advance(self) -> None:
         """Counts a step."""
-        now, standing = time.monotonic(), self._standing
-        standing.step += 1
-        standing.seconds = now - self._origin
+        now, run_state = time.monotonic(), self._standing
+        run_state.step += 1
+        run_state.seconds = now - self._origin
         by_clock = self._done_before + (1 - self._done_before) * (now - self._start) / self._span
-        standing.done = min(1.0, max(standing.step / self._steps, by_clock))
+        run_state.done = min(1.0, max(run_state.step / self._steps, by_clock))
 
     def _falls(self) -> int:
         """How often `_PATIENCE` validations in a row have brought no better score."""

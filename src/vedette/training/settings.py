@@ -7,9 +7,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from vedette.core.card import LARGEST
-from vedette.core.errors import VedetteError, unknown
 from vedette.core.letterbox import Size, fitted
 from vedette.data.splits import VAL_SHARE
+from vedette.utils.errors import VedetteError, unknown
 
 Precision = Literal["auto", "float", "int8"]
 STEP = 32  # input sides are multiples of the coarsest stride
@@ -108,3 +108,11 @@ def parse_settings(values: Mapping[str, Any]) -> Settings:
         raise VedetteError(
             f"{first['loc'][0]}={first['input']} will not do: {reason[0].lower()}{reason[1:]}."
         ) from error
+
+
+def asked_for(settings: Mapping[str, Any] | None, **options: Any) -> dict[str, Any]:
+    """Merges `--set` settings with the options that were given."""
+    asked = {**(settings or {}), **{name: value for name, value in options.items() if value is not None}}
+    if "minutes" in asked and "epochs" in asked:
+        raise VedetteError("Give --minutes or --epochs, not both.")
+    return asked

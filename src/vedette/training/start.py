@@ -7,25 +7,25 @@ from typing import Any
 
 import torch
 
+from vedette.core.box_coder import box_coder
 from vedette.core.card import Card
-from vedette.core.coding import coding_of
-from vedette.core.errors import VedetteError, unknown
-from vedette.core.progress import say
 from vedette.core.run import Run, find_weights
 from vedette.data.dataset import Dataset
-from vedette.metrics.scorer import validation
 from vedette.nets.blocks import Network
 from vedette.nets.engine import TorchEngine
-from vedette.nets.store import read_net
 from vedette.nets.variants import build, cost, lookup, new_card, variant
+from vedette.nets.weights import read_net
 from vedette.runtime.model import Model
 from vedette.tasks import main_score, task_named
+from vedette.tasks.scoring import validation
 from vedette.training.anchors import fit_anchors
-from vedette.training.checkpoint import Standing, read_checkpoint
-from vedette.training.learner import Learner
+from vedette.training.checkpoint import RunState, read_checkpoint
+from vedette.training.input_size import fit_to_data, object_sides
 from vedette.training.settings import Settings, parse_settings
-from vedette.training.shape import fit_to_data, object_sides
 from vedette.training.teacher import Teacher
+from vedette.training.trainer import Trainer
+from vedette.utils.errors import VedetteError, unknown
+from vedette.utils.progress import say
 
 _DEFAULT_LENGTH = {"epochs": 100, "minutes": 10.0}  # whichever ends first
 _FINE_TUNING_LR = 0.0015
@@ -47,14 +47,14 @@ _KEPT_BY_SHRINKING = {
 
 @dataclass(frozen=True)
 class Start:
-    learner: Learner
-    standing: Standing
+    trainer: Trainer
+    run_state: RunState
     baseline: bool = False  # whether the starting weights already know the task
 
 
 def inherit(net: Network, card: Card, parent: Network, old: Card) -> None:
     """Copies the parent's weights. Classes that both have keep what was learned."""
-    lead = 0 if card.decoder == "mask" else coding_of(card).lead
+    lead = 0 if card.decoder == "mask" else box_coder(card).lead
     shared = [name for name in card.classes if name in old.classes]
     new_rows, old_rows = (
         [*range(lead), *(lead + names.index(name) for name in shared)]
@@ -138,7 +138,7 @@ def _facts(dataset: Dataset, parent: Card) -> dict[str, Any]:
     }
 
 
-def begin(
+def new_run(
     dataset: Dataset, model: str, asked: Settings, teacher: Teacher | None = None, /, **facts: Any
 ) -> Start:
     """A new run of the network or the earlier run `model`. `facts` go in its card."""
@@ -180,7 +180,7 @@ def begin(
     }
     # The old weights know nothing of added pictures, so they must not win on a validation set that has none.
     baseline = related and not dataset.added
-    return Start(Learner(net, replace(card, trained_on=trained_on), settings, teacher), Standing(), baseline)
+    return Start(Trainer(net, replace(card, trained_on=trained_on), settings, teacher), RunState(), baseline)
 
 
 def recovery_settings(card: Card, dataset: Dataset, teacher: Teacher, asked: Mapping[str, Any]) -> Settings:
@@ -191,15 +191,15 @@ def recovery_settings(card: Card, dataset: Dataset, teacher: Teacher, asked: Map
     return fitted(card, dataset, parse_settings({**kept, **_RECOVERY, **asked}), teacher, related=True)[1]
 
 
-def recovering(
+def recovery_trainer(
     net: Network,
     card: Card,
     dataset: Dataset,
     teacher: Teacher,
     settings: Settings,
     scores: Mapping[str, Any],
-) -> Learner:
-    """A pruned network, about to learn from the one that it was cut from, which has `scores`."""
+) -> Trainer:
+    """Returns a trainer that distils a pruned network from its original, which has `scores`."""
     trained_on = {
         **_facts(dataset, card),
         "starting_weights": f"pruned from {_origin(teacher.card)}",
@@ -207,14 +207,14 @@ def recovering(
         "settings": settings.model_dump(mode="json"),
     }
     torch.manual_seed(settings.seed)
-    return Learner(net, replace(card, trained_on=trained_on), settings, teacher)
+    return Trainer(net, replace(card, trained_on=trained_on), settings, teacher)
 
 
-def take_up(
+def resume_run(
     run: Run, dataset: Dataset, model: str | None, asked: Settings, teacher: Teacher | None = None
 ) -> Start:
-    """A run from its checkpoint. It goes on as it began, so only settings of the machine may change."""
-    tensors, card, standing = read_checkpoint(run.checkpoint)
+    """Resumes a run from its checkpoint. Only the machine's settings may change."""
+    tensors, card, run_state = read_checkpoint(run.checkpoint)
     settings = parse_settings(card.trained_on["settings"])
     cure = f"To train it further in another way, use --model {run.folder} with a new --out."
     changes = {name: getattr(asked, name) for name in asked.model_fields_set}
@@ -229,7 +229,7 @@ def take_up(
         raise VedetteError(f"The training data is not what {run.folder} began with. {cure}")
     if card.trained_on.get("teacher", {}).get("digest") != (teacher and teacher.digest):
         raise VedetteError(f"The teacher is not the one that {run.folder} began with. {cure}")
-    learner = Learner(build(card), card, settings.model_copy(update=changes), teacher)
-    learner.restore(tensors)
-    say(f"Resuming at {standing.done:.0%}.")
-    return Start(learner, standing)
+    trainer = Trainer(build(card), card, settings.model_copy(update=changes), teacher)
+    trainer.restore(tensors)
+    say(f"Resuming at {run_state.done:.0%}.")
+    return Start(trainer, run_state)

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import batch_norm, mse_loss
 
+from vedette.core.box_coder import box_coder
 from vedette.core.card import Card
-from vedette.core.coding import coding_of
-from vedette.core.errors import VedetteError
 from vedette.nets.blocks import Network, blank
-from vedette.nets.store import read_net
+from vedette.nets.weights import read_net
 from vedette.training.batches import Batch
+from vedette.utils.errors import VedetteError
 
 _IMITATED = ("N2", "N3", "N4", "N5")  # finer maps would cost more than the student's own step
 
@@ -45,12 +45,12 @@ class Teacher:
         own, theirs = _imitated(student), _imitated(self.net)
         return nn.ModuleDict({name: nn.Conv2d(own[name], theirs[name], 1) for name in own if name in theirs})
 
-    def lesson(self, output: Tensor, batch: Batch, student: Card) -> tuple[Tensor, ...]:
+    def soft_targets(self, output: Tensor, batch: Batch, student: Card) -> tuple[Tensor, ...]:
         """The teacher's float32 output, in the student's rows and class order."""
         order = [self.card.classes.index(name) for name in student.classes]
         if student.decoder == "mask":
             return (output[:, order],)
-        own, theirs = coding_of(self.card), coding_of(student)
+        own, theirs = box_coder(self.card), box_coder(student)
         cells = output.new_tensor(own.grid(batch.size)).repeat(len(output), 1)
         scores = own.scores(output, torch)[..., order]
         xyxy = own.boxes(output.flatten(0, 1), cells, torch).unflatten(0, output.shape[:2])

@@ -7,29 +7,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vedette.core.errors import VedetteError
-from vedette.core.files import alone_in
-from vedette.core.progress import say
-from vedette.core.text import legible
 from vedette.runtime.model import Model
-from vedette.watching.alarms import AlarmManager
-from vedette.watching.camera import CameraWatch, Shared
-from vedette.watching.health import HUNG
-from vedette.watching.models import ModelSlot, never_found
+from vedette.utils.errors import VedetteError
+from vedette.utils.files import alone_in
+from vedette.utils.progress import say
+from vedette.utils.text import legible
+from vedette.watching.alarms.manager import AlarmManager
+from vedette.watching.cameras.camera import CameraWatch, Shared
+from vedette.watching.cameras.health import HUNG
+from vedette.watching.cameras.model_slot import ModelSlot, never_found
+from vedette.watching.cameras.overload import Overload
+from vedette.watching.config.site import Position
+from vedette.watching.config.site_file import SiteFile
 from vedette.watching.outputs import output_named
-from vedette.watching.outputs.outbox import Publisher
+from vedette.watching.outputs.publisher import Publisher
 from vedette.watching.outputs.worker import Context, Worker
-from vedette.watching.overload import Overload
-from vedette.watching.reviews import Reviews
-from vedette.watching.shapes import Shapes
-from vedette.watching.shelf import Shelf
-from vedette.watching.site import Position
-from vedette.watching.site_file import SiteFile
-from vedette.watching.store import Event, Store
-from vedette.watching.writer import MediaWriter
+from vedette.watching.storage.events import Event, Store
+from vedette.watching.storage.media import MediaStore
+from vedette.watching.storage.reviews import Reviews
+from vedette.watching.storage.shapes import Shapes
+from vedette.watching.storage.writer import MediaWriter
 
 
-class _Chore(Worker):
+class _Periodic(Worker):
     def __init__(self, name: str, pause: float, *jobs: Callable[[], None]) -> None:
         super().__init__()
         self.name, self.pause, self._jobs = name, pause, jobs
@@ -79,18 +79,18 @@ class Watcher:
             closing(Store(file.storage / "events.sqlite", publishers, longest_break))
         )
         self.alarms = AlarmManager(self.site, self.store)
-        self.shelf = Shelf(
+        self.media_store = MediaStore(
             file.storage,
             self.site.storage,
             self.store,
             lambda: {one.start["id"] for one in self.alarms.open()},
         )
-        self.reviews = Reviews(self.shelf)
+        self.reviews = Reviews(self.media_store)
         self.totals = Counter[tuple[str, str, str]]()  # events since the start, by camera, rule and type
         self.alarms.listeners.append(self._count)
         self.outputs = self._outputs(file.folder)
         self.slots = list(dict.fromkeys(slots.values()))
-        self.writer = MediaWriter(self.shelf, overload := Overload())
+        self.writer = MediaWriter(self.media_store, overload := Overload())
         self.reload_fault: str | None = None
         shared = Shared(file, self.store, self.alarms, self.writer, overload)
         self.cameras = {
@@ -100,12 +100,12 @@ class Watcher:
             for name, camera in self.site.cameras.items()
         }
         self._restore()
-        self._chores = [
-            _Chore("models", 1.0, *(slot.poll for slot in self.slots)),
-            _Chore("event store", 1.0, self.store.retry, self._restore),
-            _Chore("storage", 10.0, self.shelf.tidy),
+        self._periodic = [
+            _Periodic("models", 1.0, *(slot.poll for slot in self.slots)),
+            _Periodic("event store", 1.0, self.store.retry, self._restore),
+            _Periodic("storage", 10.0, self.media_store.tidy),
         ]
-        self._supervisor = _Chore("supervisor", 0.2, *(one.supervise for one in self.cameras.values()))
+        self._supervisor = _Periodic("supervisor", 0.2, *(one.supervise for one in self.cameras.values()))
 
     def _restore(self) -> None:
         if self.store.available and not self.alarms.restored:
@@ -143,7 +143,7 @@ class Watcher:
 
     def start(self) -> None:
         self._report_start()
-        for part in (*self._chores, *self.outputs.values(), self.writer, *self.cameras.values()):
+        for part in (*self._periodic, *self.outputs.values(), self.writer, *self.cameras.values()):
             part.start()
             self._stack.callback(part.close)
         for camera in self.cameras.values():
@@ -165,14 +165,18 @@ class Watcher:
     def problems(self) -> list[str]:
         """All that keeps the site from working as its file says. An alarm of a rule is not that."""
         faults = [(name, camera.problem) for name, camera in self.cameras.items()]
-        faults += [(one.name, one.fault) for one in (*self.outputs.values(), *self._chores, self._supervisor)]
+        faults += [
+            (one.name, one.fault) for one in (*self.outputs.values(), *self._periodic, self._supervisor)
+        ]
         faults += [
             (output, f"{len(names)} event(s) were refused, and are set aside")
             for output, names in self.store.rejected.items()
             if names
         ]
         faults += [("model", slot.fault) for slot in self.slots] + [("site file", self.reload_fault)]
-        faults += [("storage", fault) for fault in (self.store.fault, self.shelf.fault, self.writer.fault)]
+        faults += [
+            ("storage", fault) for fault in (self.store.fault, self.media_store.fault, self.writer.fault)
+        ]
         return [legible(f"{name}: {fault}") for name, fault in faults if fault]
 
     def health(self) -> dict[str, Any]:

@@ -10,11 +10,11 @@ import numpy as np
 
 from vedette.core.boxes import from_xywh, to_xywh
 from vedette.core.detections import Detections
-from vedette.core.documents import LARGEST_TABLE, opening, read_text
-from vedette.core.errors import VedetteError
 from vedette.data.dataset import Dataset, Sample
 from vedette.data.folder import Box, Entry, Folder, Labels, class_name, split_named
 from vedette.data.formats.copying import copy_images
+from vedette.utils.documents import LARGEST_TABLE, opening, read_text
+from vedette.utils.errors import VedetteError
 
 
 def find(folder: Folder) -> list[Path]:

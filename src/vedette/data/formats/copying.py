@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from vedette.core.files import claim
-from vedette.core.text import legible
 from vedette.data.dataset import Dataset, Sample
+from vedette.utils.files import claim
+from vedette.utils.text import legible
 
 
 def _listable(stem: str) -> str:

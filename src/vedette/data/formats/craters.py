@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from vedette.core import boxes
-from vedette.core.documents import LARGEST_TABLE, opening, read_text
 from vedette.core.letterbox import Size
 from vedette.core.masks import fill_ellipses
 from vedette.data.folder import Box, Entry, Folder, Labels
 from vedette.media.images import encode_image, stretched, value_range
+from vedette.utils.documents import LARGEST_TABLE, opening, read_text
 
 CLASS = "crater"
 _PIECE = 640  # the most pixels along a side of the pieces that a raster is cut into
@@ -94,8 +94,8 @@ def _package_table(file: Path, ground: Any) -> Table:
     """The geometry outranks the fields, which stay as they were when a crater is moved."""
     import shapely
 
-    from vedette.media.body import Graticule
-    from vedette.media.vectors import read_layer
+    from vedette.geo.georeference import Graticule
+    from vedette.geo.vectors import read_layer
 
     shapes, crs, fields = read_layer(file)
     table = {_meaning(name): np.asarray(values, float) for name, values in fields.items() if _meaning(name)}
@@ -162,7 +162,7 @@ def _slivers(xyxy: np.ndarray, window: np.ndarray) -> np.ndarray:
 
 def _pieces(raster: Any, xyxy: np.ndarray) -> Iterator[tuple[str, bytes, np.ndarray, np.ndarray]]:
     """Those parts of a raster that hold craters, as `survey` sees them: a name, a PNG, boxes, slivers."""
-    from vedette.media.raster import filled
+    from vedette.geo.raster import filled
 
     cuts = [np.linspace(0, side, -(-side // _PIECE) + 1).round().astype(int).tolist() for side in raster.size]
     for (left, right), (top, bottom) in product(*map(pairwise, cuts)):
@@ -183,7 +183,7 @@ def _pieces(raster: Any, xyxy: np.ndarray) -> Iterator[tuple[str, bytes, np.ndar
 
 
 def _entries(folder: Folder, file: Path, image: Path, shared: bool) -> Iterator[Entry]:
-    from vedette.media.raster import open_raster  # GDAL takes a while to load
+    from vedette.geo.raster import open_raster  # GDAL takes a while to load
 
     with open_raster(image) as raster:
         table = _package_table(file, raster.ground) if file.suffix.lower() == ".gpkg" else _text_table(file)

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from vedette.core.documents import LARGEST_LABELS, read_text
-from vedette.core.errors import Unreadable
 from vedette.core.letterbox import Size
 from vedette.core.masks import IGNORED
 from vedette.data.folder import Box, Entry, Folder, Labels, bounds, class_name
 from vedette.media.images import opened
+from vedette.utils.documents import LARGEST_LABELS, read_text
+from vedette.utils.errors import Unreadable
 
 _POINTS, _LINES = ("point", "points"), ("line", "linestrip")
 _PEN = 10  # the width in pixels of lines and points in a mask

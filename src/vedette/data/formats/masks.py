@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from vedette.core import files
-from vedette.core.documents import read_lines
-from vedette.core.errors import Unreadable, VedetteError
 from vedette.core.letterbox import Size, size_of
 from vedette.core.masks import IGNORED, histogram
-from vedette.core.threads import cores, overlap
 from vedette.data.dataset import Dataset
 from vedette.data.description import describe, listed_splits, listed_stems
 from vedette.data.folder import Entry, Folder, Labels, class_name
 from vedette.data.formats.copying import copy_images
-from vedette.data.legend import Legend, deduce
+from vedette.data.palette import Palette, deduce
 from vedette.media.mask_images import COLOURED, colour_of, read_mask
+from vedette.utils import files
+from vedette.utils.documents import read_lines
+from vedette.utils.errors import Unreadable, VedetteError
+from vedette.utils.threads import cores, parallel_map
 
 _BACKGROUNDS = {"background", "bg", "none", "unlabeled", "unlabelled", "背景"}
 
@@ -57,7 +57,7 @@ def _declared(folder: Folder, largest: int) -> tuple[str, list[str]]:
     return ("background", names) if for_boxes or len(names) in (0, 1, largest) else (names[0], names[1:])
 
 
-def _colour_map(file: Path, masks: dict[Path, dict[int, int]]) -> Legend:
+def _colour_map(file: Path, masks: dict[Path, dict[int, int]]) -> Palette:
     """CVAT's labelmap.txt, whose lines begin `name:red,green,blue`."""
     try:
         rows = [line.split(":")[:2] for line in read_lines(file) if line and not line.startswith("#")]
@@ -75,12 +75,12 @@ def _colour_map(file: Path, masks: dict[Path, dict[int, int]]) -> Legend:
                     f"{mask} has the colour #{colour_of(key):06x}, which {file} does not list."
                 )
             values[key] = classes.index(name) + 1 if name in classes else 0
-    return Legend(classes, values)
+    return Palette(classes, values)
 
 
-def _paint(file: Path, legend: Legend, size: Size, ids: dict[str, int]) -> np.ndarray:
-    keys, known = read_mask(file), sorted(legend.values)
-    values = np.array([legend.values[key] for key in known], np.uint8)
+def _paint(file: Path, palette: Palette, size: Size, ids: dict[str, int]) -> np.ndarray:
+    keys, known = read_mask(file), sorted(palette.values)
+    values = np.array([palette.values[key] for key in known], np.uint8)
     if keys.dtype == np.uint8:
         return values[np.searchsorted(known, np.arange(256)).clip(max=len(known) - 1)][keys]
     return values[np.searchsorted(known, keys)]
@@ -88,7 +88,7 @@ def _paint(file: Path, legend: Legend, size: Size, ids: dict[str, int]) -> np.nd
 
 def read(folder: Folder, label_files: list[Path]) -> Labels:
     sizes, masks = {}, {}
-    for file, seen in zip(label_files, overlap(_survey, label_files, cores(), 32), strict=True):
+    for file, seen in zip(label_files, parallel_map(_survey, label_files, cores(), 32), strict=True):
         if isinstance(seen, Unreadable):
             folder.report(file, f"{seen.reason}; its image is left out")
         else:
@@ -97,8 +97,8 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
     background, names = _declared(folder, max(keys - {IGNORED}, default=0))
     colour_maps = [file for file in folder.files if file.name.lower() == "labelmap.txt"]
     coloured = colour_maps and max(keys, default=0) >= COLOURED
-    legend = _colour_map(colour_maps[0], masks) if coloured else deduce(masks, names)
-    if legend.guessed:
+    palette = _colour_map(colour_maps[0], masks) if coloured else deduce(masks, names)
+    if palette.guessed:
         folder.report(
             folder.root, "has no classes.txt that fits its masks, so classes are named by their values"
         )
@@ -117,10 +117,10 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
             folder.report(image, "is in none of the listed splits; left out")
             continue
         given: list[str | None] = [*listed] or [folder.split_of(image)]
-        paint = partial(_paint, file, legend)
+        paint = partial(_paint, file, palette)
         entries += [Entry(image, file, [], split, stated_size=sizes[file], paint=paint) for split in given]
     folder.report_unlabelled(pairs.values())
-    return Labels(entries, legend.classes, background=background)
+    return Labels(entries, palette.classes, background=background)
 
 
 def write(dataset: Dataset, out: Path) -> None:

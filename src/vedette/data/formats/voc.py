@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from lxml import etree
 
-from vedette.core.documents import LARGEST_LABELS, read_bytes
 from vedette.core.letterbox import Size
-from vedette.core.text import legible
 from vedette.data.dataset import Dataset
 from vedette.data.description import listed_stems
 from vedette.data.folder import Box, Entry, Folder, Labels, class_name
 from vedette.data.formats.copying import copy_images
+from vedette.utils.documents import LARGEST_LABELS, read_bytes
+from vedette.utils.text import legible
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 

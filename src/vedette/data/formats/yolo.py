@@ -5,20 +5,12 @@ from pathlib import Path
 
 import yaml
 
-from vedette.core.documents import LARGEST_LABELS, read_text
-from vedette.core.errors import VedetteError
 from vedette.data.dataset import SPLITS, Dataset
 from vedette.data.description import describe, listed_splits
-from vedette.data.folder import (
-    CLASS_LISTS,
-    Box,
-    Entry,
-    Folder,
-    Labels,
-    bounds,
-    split_named,
-)
+from vedette.data.folder import CLASS_LISTS, Box, Entry, Folder, Labels, bounds, split_named
 from vedette.data.formats.copying import copy_images
+from vedette.utils.documents import LARGEST_LABELS, read_text
+from vedette.utils.errors import VedetteError
 
 _NOT_LABELS = re.compile(r"(readme|licen[sc]e|requirements)\b", re.IGNORECASE)
 

@@ -5,9 +5,9 @@ A row holds the box's centre and size as shares of the input, and then the class
 
 import numpy as np
 
+from vedette.core.box_coder import sigmoid
 from vedette.core.boxes import from_cxcywh
 from vedette.core.card import Card
-from vedette.core.coding import sigmoid
 from vedette.core.detections import Detections
 from vedette.runtime.decoders.nms import candidates, in_picture
 from vedette.runtime.preprocess import Placement

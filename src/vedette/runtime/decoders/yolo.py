@@ -5,9 +5,9 @@ import numpy as np
 from vedette.core.boxes import from_cxcywh
 from vedette.core.card import Card
 from vedette.core.detections import Detections
-from vedette.core.errors import VedetteError
 from vedette.runtime.decoders.nms import candidates, in_picture, nms
 from vedette.runtime.preprocess import Placement
+from vedette.utils.errors import VedetteError
 
 _CANDIDATES = 100  # for each box that may be kept
 

@@ -1,4 +1,4 @@
-"""What runs a network: a file per engine, and the choice between them."""
+"""Inference engines: a file for each, and the choice between them."""
 
 import re
 import sys
@@ -11,9 +11,9 @@ from typing import Protocol
 
 import numpy as np
 
+from vedette.core.box_coder import shapes_of
 from vedette.core.card import Card, ForeignCard
-from vedette.core.coding import shapes_of
-from vedette.core.errors import VedetteError, unknown
+from vedette.utils.errors import VedetteError, unknown
 
 ENGINES = ("openvino", "onnxruntime")
 _EXTERNAL_DATA = b"\n\x08location\x12"  # in protobuf, the key that names a file of weights

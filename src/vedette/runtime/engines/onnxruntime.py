@@ -13,12 +13,12 @@ import numpy as np
 import onnxruntime
 
 from vedette.core.card import Card
-from vedette.core.progress import say
-from vedette.core.threads import cores
 from vedette.runtime.engines import joined
 from vedette.runtime.engines.cache import checked_folder
 from vedette.runtime.preprocess import tensors
-from vedette.runtime.timing import race
+from vedette.utils.progress import say
+from vedette.utils.threads import cores
+from vedette.utils.timing import time_interleaved
 
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
@@ -108,7 +108,7 @@ class OnnxEngine:
         steps: dict[str, float] = defaultdict(float)
         with tempfile.TemporaryDirectory(prefix="vedette-") as scratch:
             session = self._session(_CPU, cores(), f"{scratch}/profile")
-            race({"": partial(self._infer, session, image)}, 2)
+            time_interleaved({"": partial(self._infer, session, image)}, 2)
             for event in json.loads(Path(session.end_profiling()).read_bytes()):
                 if event["cat"] == "Node":
                     steps[event["name"]] += event["dur"]

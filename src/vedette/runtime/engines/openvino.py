@@ -14,13 +14,13 @@ import numpy as np
 import openvino
 import openvino.frontend
 
-from vedette import __version__
 from vedette.core.card import Card, ForeignCard
-from vedette.core.threads import cores
 from vedette.runtime.engines import joined
 from vedette.runtime.engines.cache import cache_folder, read_entry, write_entry
 from vedette.runtime.preprocess import tensors
-from vedette.runtime.timing import race
+from vedette.utils.threads import cores
+from vedette.utils.timing import time_interleaved
+from vedette.utils.version import VERSION
 
 # OpenVINO's bindings deadlock when two threads pass their first arrays at once, so first calls take turns.
 _FIRST_CALLS = threading.Lock()
@@ -69,7 +69,7 @@ class OnnxEngine:
         if not (self._digest and (folder := cache_folder("openvino"))):
             return core.compile_model(self._runnable, "CPU", config)
         # Compiling would be a third of a cold start. OpenVINO's own cache does not notice damaged weights.
-        key = repr([__version__, self._digest, config, _machine(core)])
+        key = repr([VERSION, self._digest, config, _machine(core)])
         entry = folder / f"{sha256(key.encode()).hexdigest()}.blob"
         if blob := read_entry(entry):
             with suppress(RuntimeError):
@@ -97,7 +97,7 @@ class OnnxEngine:
 
     def profile(self, image: np.ndarray) -> dict[str, float]:
         request = self._compile(NUM_STREAMS=1, PERF_COUNT=True).create_infer_request()
-        race({"": partial(self._infer, request, image)}, 2, 30)  # its counters keep the mean
+        time_interleaved({"": partial(self._infer, request, image)}, 2, 30)  # its counters keep the mean
         return {step.node_name: step.real_time.total_seconds() for step in request.profiling_info}
 
     def run(self, image: np.ndarray, shared: bool = False) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 import openvino
 from openvino import opset13 as ops
 
-from vedette.core.progress import say
+from vedette.utils.progress import say
 
 _SAFE_PAIR = 128  # 255 times this fits in 16 bits
 _MOST_ERROR = 0.1  # of the output's standard deviation

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from vedette.core.card import ForeignCard
-from vedette.core.documents import read_text
-from vedette.core.errors import VedetteError
 from vedette.core.letterbox import Size
 from vedette.runtime.foreign import names
 from vedette.runtime.foreign.graph import Graph
+from vedette.utils.documents import read_text
+from vedette.utils.errors import VedetteError
 
 _OUTPUTS = ("pred_boxes", "logits")
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}

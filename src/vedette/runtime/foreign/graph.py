@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from vedette.core.card import LARGEST, ForeignCard, Port
-from vedette.core.errors import VedetteError
 from vedette.core.letterbox import PAD, Size
-from vedette.core.threads import cores
 from vedette.runtime.engines.onnxruntime import open_session
 from vedette.runtime.preprocess import tensors
+from vedette.utils.errors import VedetteError
+from vedette.utils.threads import cores
 
 WHAT_RUNS = "Vedette runs its own models, and YOLO (v5, v8, 11, 26) and DETR-style detectors in ONNX."
 

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vedette.core.documents import read_lines
-from vedette.core.errors import VedetteError
+from vedette.utils.documents import read_lines
+from vedette.utils.errors import VedetteError
 
 _LONGEST_LITERAL, _MOST_CLASSES = 1_000_000, 100_000
 _SHARED_FILES = ("labels.txt", "classes.txt", "labelmap.txt")

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from vedette.core.card import ForeignCard
-from vedette.core.errors import VedetteError
 from vedette.core.letterbox import PAD, Size
 from vedette.runtime.foreign import names
 from vedette.runtime.foreign.graph import WHAT_RUNS, Graph
+from vedette.utils.errors import VedetteError
 
 _USUAL_SIZE = (640, 640)
 _OTHER_TASKS = {

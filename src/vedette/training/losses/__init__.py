@@ -1,12 +1,12 @@
-"""What each kind of output is trained towards: the labels, and a teacher's answers."""
+"""The loss for each decoder, against labels and against a teacher's soft targets."""
 
 from collections.abc import Callable
 from typing import Protocol
 
 from torch import Tensor
 
+from vedette.core.box_coder import AnchoredCoder, BinnedCoder
 from vedette.core.card import Card
-from vedette.core.coding import Anchored, Binned
 from vedette.training.batches import Batch
 from vedette.training.losses.anchored import AnchoredLoss
 from vedette.training.losses.binned import BinnedLoss
@@ -19,8 +19,8 @@ class Objective(Protocol):
 
     def from_labels(self, output: Tensor, batch: Batch) -> dict[str, Tensor]: ...
 
-    def from_teacher(self, output: Tensor, batch: Batch, *lesson: Tensor) -> dict[str, Tensor]:
-        """A detector's lesson is scores and boxes for each row, and a segmenter's is log odds."""
+    def from_teacher(self, output: Tensor, batch: Batch, *soft_targets: Tensor) -> dict[str, Tensor]:
+        """A detector's soft targets are scores and boxes for each row, and a segmenter's are log odds."""
 
     def unit(self, batch: Batch) -> float:
         """About the size of one part of this loss, for weighing other losses against it."""
@@ -28,8 +28,8 @@ class Objective(Protocol):
 
 # By the card's decoder.
 _OBJECTIVES: dict[str, Callable[[Card, Settings], Objective]] = {
-    "binned": lambda card, settings: BinnedLoss(Binned(card.strides), settings),
-    "anchored": lambda card, settings: AnchoredLoss(Anchored(card.strides, card.anchors), settings),
+    "binned": lambda card, settings: BinnedLoss(BinnedCoder(card.strides), settings),
+    "anchored": lambda card, settings: AnchoredLoss(AnchoredCoder(card.strides, card.anchors), settings),
     "mask": lambda card, settings: PixelLoss(),
 }
 

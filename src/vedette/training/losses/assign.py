@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from vedette.core.box_coder import BinnedCoder
 from vedette.core.boxes import iou
-from vedette.core.coding import Binned
 
 _REACH = 8.0  # pixels from an object's centre within which a cell may take it, however tiny the object
 # An object longer than this many strides goes to a coarser level. A fine level can fit a box round a large
@@ -40,7 +40,7 @@ def _largest(values: Tensor, groups: Tensor, count: int) -> Tensor:
 @torch.no_grad()
 def assign(
     output: Tensor,
-    coding: Binned,
+    coder: BinnedCoder,
     cells: Tensor,
     image_ids: Tensor,
     xyxy: Tensor,
@@ -56,8 +56,8 @@ def assign(
     reach = (strides / 2 + 0.01).clamp(min=_REACH)  # so that a thin box between two rows of cells has some
     objects, places = (covers(xyxy, cells, reach) & suits).nonzero().T
     rows = output[image_ids[objects], places]
-    overlap = iou(coding.boxes(rows, cells[places], torch), xyxy[objects], torch).nan_to_num(0)
-    score = rows.gather(1, coding.lead + class_ids[objects, None])[:, 0].sigmoid()
+    overlap = iou(coder.boxes(rows, cells[places], torch), xyxy[objects], torch).nan_to_num(0)
+    score = rows.gather(1, coder.lead + class_ids[objects, None])[:, 0].sigmoid()
     fit = score**_SCORE_POWER * overlap**_IOU_POWER + 1e-30
 
     table = fit.new_zeros(len(xyxy), len(cells)).index_put_((objects, places), fit)

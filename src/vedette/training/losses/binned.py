@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from vedette.core.coding import BINS, Binned
+from vedette.core.box_coder import BINS, BinnedCoder
 from vedette.training.batches import Batch
 from vedette.training.losses.assign import assign, covers
 from vedette.training.losses.overlap import FAINTEST, overlap_loss
@@ -18,13 +18,13 @@ def bins_loss(rows: Tensor, cells: Tensor, wanted: Tensor) -> Tensor:
     distances = distances.clamp(bins[0], bins[-1])[..., None]
     upper = torch.bucketize(distances, bins).clamp(min=1)
     share = (distances - bins[upper - 1]) / (bins[upper] - bins[upper - 1])
-    logs = rows[:, : Binned.lead].unflatten(1, (4, len(bins))).log_softmax(2)
+    logs = rows[:, : BinnedCoder.lead].unflatten(1, (4, len(bins))).log_softmax(2)
     return -(logs.gather(2, upper) * share + logs.gather(2, upper - 1) * (1 - share)).mean((1, 2))
 
 
 class BinnedLoss:
-    def __init__(self, coding: Binned, settings: Settings) -> None:
-        self._coding, self._settings = coding, settings
+    def __init__(self, coder: BinnedCoder, settings: Settings) -> None:
+        self._coder, self._settings = coder, settings
 
     def unit(self, batch: Batch) -> float:
         return 1.0
@@ -39,9 +39,9 @@ class BinnedLoss:
         weights: Tensor,  # (n,)
         wanted: Tensor,  # (n, 4)
     ) -> dict[str, Tensor]:
-        rows, places, logits = output[positives], cells[positives[1]], output[..., Binned.lead :]
+        rows, places, logits = output[positives], cells[positives[1]], output[..., BinnedCoder.lead :]
         total = weights.sum().clamp(min=1)
-        overlaps = overlap_loss(self._coding.boxes(rows, places, torch), wanted, self._settings)
+        overlaps = overlap_loss(self._coder.boxes(rows, places, torch), wanted, self._settings)
         return {
             "class": binary_cross_entropy_with_logits(logits, scores, counted, reduction="sum") / total,
             "box": self._settings.box_weight * (weights * overlaps).sum() / total,
@@ -49,22 +49,22 @@ class BinnedLoss:
         }
 
     def from_labels(self, output: Tensor, batch: Batch) -> dict[str, Tensor]:
-        cells = output.new_tensor(self._coding.grid(batch.size))
+        cells = output.new_tensor(self._coder.grid(batch.size))
         image_ids, xyxy, class_ids = batch.objects
-        matches = assign(output, self._coding, cells, image_ids, xyxy, class_ids, self._settings.top_k)
+        matches = assign(output, self._coder, cells, image_ids, xyxy, class_ids, self._settings.top_k)
         positives = image_ids[matches.objects], matches.cells
         own = *positives, class_ids[matches.objects]
 
-        scores = torch.zeros_like(output[..., Binned.lead :])
+        scores = torch.zeros_like(output[..., BinnedCoder.lead :])
         counted = torch.ones_like(scores)
         regions, inside = covers(batch.xyxy[batch.ignored], cells).nonzero().T
         counted[batch.image_ids[batch.ignored][regions], inside, batch.class_ids[batch.ignored][regions]] = 0
         scores[own], counted[own] = matches.quality, 1
         return self._losses(output, cells, scores, counted, positives, matches.quality, xyxy[matches.objects])
 
-    def from_teacher(self, output: Tensor, batch: Batch, *lesson: Tensor) -> dict[str, Tensor]:
-        scores, xyxy = lesson
-        cells, objectness = output.new_tensor(self._coding.grid(batch.size)), scores.sum(-1).clamp(max=1)
+    def from_teacher(self, output: Tensor, batch: Batch, *soft_targets: Tensor) -> dict[str, Tensor]:
+        scores, xyxy = soft_targets
+        cells, objectness = output.new_tensor(self._coder.grid(batch.size)), scores.sum(-1).clamp(max=1)
         images, rows = (objectness > FAINTEST).nonzero().T
         return self._losses(
             output, cells, scores, None, (images, rows), objectness[images, rows], xyxy[images, rows]

@@ -39,9 +39,9 @@ class PixelLoss:
         dice = (2 * (found * wanted).sum((0, 2, 3)) + 1) / (found.sum((0, 2, 3)) + wanted.sum((0, 2, 3)) + 1)
         return {"cross-entropy": _cross_entropy(output, log_total, wanted, counted), "dice": 1 - dice.mean()}
 
-    def from_teacher(self, output: Tensor, batch: Batch, *lesson: Tensor) -> dict[str, Tensor]:
+    def from_teacher(self, output: Tensor, batch: Batch, *soft_targets: Tensor) -> dict[str, Tensor]:
         """A pixel counts up to double as the teacher sees an object in it."""
         assert batch.masks is not None
-        wanted = (lesson[0] - _log_total(lesson[0])).exp()
+        wanted = (soft_targets[0] - _log_total(soft_targets[0])).exp()
         weights = (1 + wanted.sum(1, keepdim=True)) * (batch.masks[:, None] != IGNORED)
         return {"cross-entropy": _cross_entropy(output, _log_total(output), wanted, weights)}

@@ -17,8 +17,8 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from vedette.core.errors import unknown
-from vedette.core.text import seconds
+from vedette.utils.errors import unknown
+from vedette.utils.units import seconds
 
 
 def check(test: Callable[[Any], object], message: str) -> AfterValidator:

@@ -7,9 +7,9 @@ from typing import Annotated
 from pydantic import Field, SecretStr
 
 from vedette.watching.config.fields import Seconds
+from vedette.watching.config.site import Light
 from vedette.watching.outputs.light import LightWorker
 from vedette.watching.outputs.worker import Context, Unreachable
-from vedette.watching.site import Light
 
 _COMMAND_TIME = 10  # seconds
 

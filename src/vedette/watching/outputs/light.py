@@ -1,9 +1,9 @@
 """Sound-and-light alarms: on for as long as one of their alarms is open."""
 
-from vedette.watching.alarms import AlarmManager
+from vedette.watching.alarms.manager import AlarmManager
+from vedette.watching.config.site import Light
 from vedette.watching.outputs.worker import Worker
-from vedette.watching.site import Light
-from vedette.watching.store import Event
+from vedette.watching.storage.events import Event
 
 
 class LightWorker(Worker):

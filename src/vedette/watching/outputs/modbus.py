@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from pymodbus.client import ModbusTcpClient
 
 from vedette.watching.config.fields import Address, Name, Port
+from vedette.watching.config.site import Light, Position
 from vedette.watching.outputs.light import LightWorker
 from vedette.watching.outputs.worker import Context, Unreachable
-from vedette.watching.site import Light, Position
 
 _BEAT = 1.0  # seconds between changes of the heartbeat
 

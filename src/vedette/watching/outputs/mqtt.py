@@ -15,11 +15,11 @@ import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 from pydantic import SecretStr, model_validator
 
-from vedette.core.errors import VedetteError
+from vedette.utils.errors import VedetteError
 from vedette.watching.config.fields import File, Name, Port, Section, Topic
-from vedette.watching.outputs.outbox import Publisher
+from vedette.watching.outputs.publisher import Publisher
 from vedette.watching.outputs.worker import Context, Unreachable
-from vedette.watching.store import Event
+from vedette.watching.storage.events import Event
 
 _KEEPALIVE = 10  # seconds; the broker sends the last will after one and a half times this
 _CONNECTING = 3.0  # seconds for the first connection, before its lack counts as a fault

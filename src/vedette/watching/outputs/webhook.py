@@ -12,9 +12,9 @@ from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
 from vedette.watching.config.fields import File, Section, check
-from vedette.watching.outputs.outbox import Failed, Publisher, Rejected
+from vedette.watching.outputs.publisher import Failed, Publisher, Rejected
 from vedette.watching.outputs.worker import Context, Unreachable
-from vedette.watching.store import Event
+from vedette.watching.storage.events import Event
 
 _ABOUT_THE_EVENT = {400, 406, 409, 412, 413, 415, 422}
 _BUSY = {408, 425, 429, 502, 503, 504}

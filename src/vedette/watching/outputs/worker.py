@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vedette.core.errors import VedetteError
-from vedette.core.progress import say
-from vedette.watching.alarms import AlarmManager
-from vedette.watching.site import Position
-from vedette.watching.store import Store
+from vedette.utils.errors import VedetteError
+from vedette.utils.progress import say
+from vedette.watching.alarms.manager import AlarmManager
+from vedette.watching.config.site import Position
+from vedette.watching.storage.events import Store
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from vedette.core.boxes import centres, unrivalled
+from vedette.core.boxes import centres, not_overlapped
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
 from vedette.watching.config.fields import Name, Point, Seconds, Section, Zone
@@ -39,7 +39,7 @@ def distinct(found: Detections, preferred: Collection[str] = ()) -> Detections:
     if len(found) < 2:
         return found
     ranked = found[np.lexsort((-found.scores, np.isin(found.labels, list(preferred), invert=True)))]
-    return ranked[unrivalled(ranked.xyxy, _SAME_OBJECT)]
+    return ranked[not_overlapped(ranked.xyxy, _SAME_OBJECT)]
 
 
 class Rule(Section):

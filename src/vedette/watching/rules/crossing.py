@@ -11,7 +11,7 @@ from vedette.watching.config.fields import Line, Name, Names
 from vedette.watching.rules.base import Rule
 
 if TYPE_CHECKING:  # SciPy takes a while to load
-    from vedette.watching.tracker import Track
+    from vedette.runtime.tracker import Track
 
 # How far past the line a track must get: this share of its own extent, or of the picture's if that is more.
 _OWN_MARGIN, _PICTURE_MARGIN = 0.2, 0.01

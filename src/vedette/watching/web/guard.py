@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from vedette.watching.site import Web, is_loopback
+from vedette.watching.config.site import Web, is_loopback
 from vedette.watching.web.sessions import Sessions
 
 LARGEST_REQUEST = 1_000_000  # bytes

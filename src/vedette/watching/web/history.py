@@ -15,11 +15,11 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel, Field, FiniteFloat
 
-from vedette.core.errors import unknown
-from vedette.core.text import as_cell
 from vedette.media.images import encode_image, read_reduced
-from vedette.watching.shelf import NAME
-from vedette.watching.store import Filter, Store
+from vedette.utils.errors import unknown
+from vedette.utils.text import as_cell
+from vedette.watching.storage.events import Filter, Store
+from vedette.watching.storage.media import NAME
 from vedette.watching.watcher import Watcher
 from vedette.watching.web.live import Side
 
@@ -88,7 +88,7 @@ def history_routes(watcher: Watcher) -> APIRouter:
             event
             | {
                 "snapshot": bool(reviews.picture(name)),
-                "clip": watcher.shelf.has(f"{name}.mp4"),
+                "clip": watcher.media_store.has(f"{name}.mp4"),
                 "reviewed": reviews.has(name),
             }
             for event in store.history(chosen, limit)
@@ -120,7 +120,7 @@ def history_routes(watcher: Watcher) -> APIRouter:
 
     @api.get("/media/{name}.mp4")
     def clip(name: Id) -> FileResponse:
-        if (file := watcher.shelf.folder / f"{name}.mp4").is_file():
+        if (file := watcher.media_store.folder / f"{name}.mp4").is_file():
             return FileResponse(file)
         raise HTTPException(404, "The clip is not stored.")
 

@@ -1,4 +1,4 @@
-"""The API of the present: pictures and drawn shapes."""
+"""The API for live pictures and drawn shapes."""
 
 import uuid
 from functools import lru_cache
@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, ValidationError
 
-from vedette.core.errors import unknown
 from vedette.media.images import data_url, encode_image, write_image
-from vedette.watching.camera import CameraWatch
-from vedette.watching.recorder import Moment
+from vedette.utils.errors import unknown
+from vedette.watching.cameras.camera import CameraWatch
+from vedette.watching.storage.recorder import AnalysedFrame
 from vedette.watching.watcher import Watcher
 
 _LARGEST = 960
@@ -31,7 +31,7 @@ def live_routes(watcher: Watcher) -> APIRouter:
             raise HTTPException(404, str(unknown("camera", camera, watcher.cameras)))
         return watcher.cameras[camera]
 
-    def latest(camera: str) -> Moment:
+    def latest(camera: str) -> AnalysedFrame:
         if moment := named(camera).latest:
             return moment
         raise HTTPException(404, "The camera has given no picture yet.")
@@ -51,8 +51,8 @@ def live_routes(watcher: Watcher) -> APIRouter:
     @api.post("/captures")
     def capture(camera: str) -> dict[str, Any]:
         moment, name = latest(camera), str(uuid.uuid4())
-        watcher.shelf.put(f"{name}.jpg", lambda file: write_image(file, moment.picture.rgb()))
-        if not watcher.shelf.has(f"{name}.jpg"):
+        watcher.media_store.put(f"{name}.jpg", lambda file: write_image(file, moment.picture.rgb()))
+        if not watcher.media_store.has(f"{name}.jpg"):
             raise HTTPException(507, "There is no room to store the picture.")
         return {"id": name, "camera": camera, **moment.to_json()}
 

@@ -53,7 +53,7 @@ class Metrics(Collector):
             "storage_up",
             "Whether all is being saved",
             "",
-            {(): not (store.fault or watcher.shelf.fault or watcher.writer.fault)},
+            {(): not (store.fault or watcher.media_store.fault or watcher.writer.fault)},
         )
         replaced = sum(slot.replacements for slot in watcher.slots)
         yield _family("model_replacements_total", "Model files taken up", "", {(): replaced})

@@ -15,8 +15,8 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from vedette.core.errors import VedetteError
-from vedette.watching.site import Web
+from vedette.utils.errors import VedetteError
+from vedette.watching.config.site import Web
 from vedette.watching.watcher import Watcher
 from vedette.watching.web.guard import Guard
 from vedette.watching.web.history import history_routes
@@ -39,7 +39,7 @@ def _refused(_request: Request, error: Exception) -> Response:
 
 def _app(watcher: Watcher) -> FastAPI:
     app, metrics = FastAPI(openapi_url=None), Metrics(watcher)
-    guard = Guard(watcher.site.web, watcher.shelf.folder.parent)
+    guard = Guard(watcher.site.web, watcher.media_store.folder.parent)
     app.add_middleware(GZipMiddleware, compresslevel=1)  # dozens of alarms would otherwise fill a slow link
     app.middleware("http")(guard)
     for kind in (VedetteError, OSError, OverflowError, RequestValidationError):

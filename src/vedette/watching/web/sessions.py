@@ -6,9 +6,9 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from vedette.core.errors import VedetteError
-from vedette.core.progress import say
-from vedette.core.stored import store, stored
+from vedette.utils.errors import VedetteError
+from vedette.utils.progress import say
+from vedette.utils.versioned import read_versioned, write_versioned
 
 FORMAT = 1
 _MOST = 1000  # past it, the oldest is signed out
@@ -21,7 +21,7 @@ class Sessions:
         self._file, self._token, self._lock = file, token, threading.Lock()
         self._hashes: list[str] = []
         try:
-            with stored(file, FORMAT, "Each browser must sign in again.") as fields:
+            with read_versioned(file, FORMAT, "Each browser must sign in again.") as fields:
                 self._hashes = list(fields.get("sessions", ()))
         except (VedetteError, OSError) as error:
             say(f"Warning: {error}")
@@ -37,7 +37,7 @@ class Sessions:
         cookie = secrets.token_urlsafe()
         with self._lock, suppress(OSError):
             self._hashes = [*self._hashes, self._hash(cookie)][-_MOST:]
-            store(self._file, FORMAT, sessions=self._hashes)
+            write_versioned(self._file, FORMAT, sessions=self._hashes)
         return cookie
 
     def end(self, cookie: str) -> None:
@@ -45,7 +45,7 @@ class Sessions:
         with self._lock:
             self._hashes = [one for one in self._hashes if one != ended]
             try:
-                store(self._file, FORMAT, sessions=self._hashes)
+                write_versioned(self._file, FORMAT, sessions=self._hashes)
             except OSError:  # a restart would bring the session back
                 with suppress(OSError):
                     self._file.unlink()

@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import JSONResponse
 
-from vedette.core.errors import unknown
-from vedette.watching.camera import CameraWatch
+from vedette.utils.errors import unknown
+from vedette.watching.cameras.camera import CameraWatch
 from vedette.watching.watcher import Watcher
 
 

@@ -1,0 +1,1 @@
+"""Rasters, their georeferences, and vector files."""

@@ -1,0 +1,1 @@
+"""Errors, files, progress, units and threads: nothing about vision."""

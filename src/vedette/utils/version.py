@@ -1,0 +1,3 @@
+"""This release of Vedette."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,1 @@
+"""From violated rules to incidents, alarms and events."""

@@ -1,0 +1,1 @@
+"""Each camera's feed, health, tamper detection and model."""

@@ -1,0 +1,132 @@
+"""The site file's schema. The manual's tables follow this file."""
+
+import ipaddress
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    SecretStr,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
+
+from vedette.utils.units import size_in_bytes
+from vedette.watching.config.fields import Address, File, Name, Names, Seconds, Section, Share, Topic, check
+from vedette.watching.outputs import OUTPUTS, output_named
+from vedette.watching.rules import parse_rule
+from vedette.watching.rules.base import AlarmRule, Rule
+
+FORMAT = 1
+FAULTS = ("offline", "blind")  # the alarms that every camera has
+LIVE_FPS = 5.0
+
+
+class Position(Section):
+    mqtt: Topic | None = None
+    modbus: Address | None = None
+    type: Literal["uint16", "int16", "uint32", "int32", "float32"] = "uint16"
+    scale: float = 1.0
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Position:
+        if (self.mqtt is None) == (self.modbus is None):
+            raise ValueError("give either an `mqtt` topic or a `modbus` register")
+        return self
+
+
+class Camera(Section):
+    source: SecretStr
+    options: dict[str, SecretStr] = Field(default_factory=dict)
+    model: File | None = None
+    conf: Share | None = None
+    fps: float | None = Field(None, gt=0)
+    realtime: bool = False
+    offline_after: Annotated[Seconds, Field(ge=0.5)] = 5.0
+    blind_after: Seconds = 3.0
+    frozen_after: Seconds = 15.0
+    least_detail: float = Field(2.0, ge=0)
+    moving: bool | None = None
+    position: Position | None = None
+    rules: Annotated[
+        dict[Name, Annotated[Rule, PlainValidator(parse_rule)]], BeforeValidator(lambda rules: rules or {})
+    ] = Field(default_factory=dict)
+
+    @property
+    def moves(self) -> bool:
+        return bool(self.position) if self.moving is None else self.moving
+
+    @property
+    def shortest_delay(self) -> float | None:
+        """Of its rules that raise alarms; None if it has none."""
+        return min((rule.after for rule in self.rules.values() if isinstance(rule, AlarmRule)), default=None)
+
+
+class Light(Section):
+    """An output that is on for as long as one of its alarms is."""
+
+    rules: Names | None = None
+    faults: bool = True
+
+
+def _parse_output(name: str, value: Any, info: ValidationInfo) -> Any:
+    return output_named(name).Settings.model_validate(value, context=info.context)
+
+
+_OUTPUT_FIELDS: dict[str, Any] = {
+    name: (Annotated[Any, PlainValidator(partial(_parse_output, name))], Field(None, validate_default=False))
+    for name in OUTPUTS
+}
+Outputs: Any = create_model("Outputs", __base__=Section, **_OUTPUT_FIELDS)
+
+
+class Storage(Section):
+    path: File | None = None
+    keep: Annotated[Seconds, Field(gt=0)] = 30 * 86400
+    max_size: Annotated[int, BeforeValidator(size_in_bytes), Field(gt=0)] = 20 * 10**9
+    before: Annotated[Seconds, Field(le=60)] = 5.0
+    after: Annotated[Seconds, Field(le=60)] = 5.0
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Web(Section):
+    enabled: bool = True
+    host: Name = "127.0.0.1"
+    port: Address | None = None
+    token: (
+        Annotated[SecretStr, check(lambda t: len(t) >= 16, "a token needs 16 characters or more")] | None
+    ) = None
+    certificate: File | None = None
+    key: File | None = None
+
+    @model_validator(mode="after")
+    def _guarded(self) -> Web:
+        if not (self.token or is_loopback(self.host)):
+            raise ValueError(f"listening on {self.host} needs a `token`, since others could reach the page")
+        return self
+
+
+class Site(Section):
+    format: Annotated[
+        int, check(lambda n: n <= FORMAT, "the file is for a newer Vedette; upgrade this one")
+    ] = FORMAT
+    name: Name = "Vedette"
+    model: File | None = None
+    cameras: dict[Name, Camera] = Field(min_length=1)
+    outputs: Outputs = Outputs()
+    storage: Storage = Storage()
+    web: Web = Web()
+
+    @property
+    def used_outputs(self) -> dict[str, Any]:
+        """The settings of each output that the file has, by name."""
+        return {name: settings for name, settings in self.outputs if settings}

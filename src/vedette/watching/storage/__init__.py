@@ -1,0 +1,1 @@
+"""The event store, snapshots and clips, reviews and drawn shapes."""

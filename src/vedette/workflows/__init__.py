@@ -1,1 +1,0 @@
-"""The verbs, which join the parts."""
