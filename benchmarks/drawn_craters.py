@@ -35,6 +35,11 @@ def landforms(random):
     if random.random() < 0.4:  # scarps and mesas
         edge = fractal(random, random.choice([64, 128, 256]), 1.3) - random.uniform(0, 1.5)
         heights += np.tanh(edge * random.uniform(3, 12)) * random.uniform(-6, 6)
+    if random.random() < 0.3:  # canyons, whose walls are wider than most craters
+        edge = fractal(random, 256, 1.6) - random.uniform(0, 1)
+        heights += np.tanh(edge * random.uniform(1, 4)) * random.uniform(-20, 20)
+    if random.random() < 0.25:  # knobs
+        heights += (fractal(random, random.choice([16, 32]), 1.5) - 1.5).clip(0) * random.uniform(1, 4)
     if random.random() < 0.4:  # valleys and ridges
         line = fractal(random, 256, 1.4) * random.uniform(3, 20)
         heights += np.exp(-(line**2)) * random.uniform(-10, 4)
@@ -84,6 +89,9 @@ def picture(seed):
         if all(np.hypot(x - a, y - b) > 0.4 * d or diameter < d / 2 for a, b, d in craters):
             dig(heights, x, y, diameter, wobble, random)
             craters += [(x, y, diameter)] * bool(diameter >= LABELLED_FROM)
+    if random.random() < 0.5:  # rubble, over the craters too
+        patches = (1 + 0.5 * field(random, 128)).clip(0)
+        heights += fractal(random, 8, random.uniform(0.3, 1)) * patches * random.uniform(0.03, 0.25)
     return lit(heights, random), craters
 
 

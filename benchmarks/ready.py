@@ -1,6 +1,9 @@
 """Trains a ready model, writes its credit, scores and limits into its card, and puts it in the package.
 
-python benchmarks/ready.py craters RUN craters-wac
+A RUN that holds weights and no checkpoint, such as a ready model's own folder, is not trained again.
+
+python benchmarks/drawn_craters.py drawn-craters
+python benchmarks/ready.py craters RUN craters-wac drawn-craters
 python benchmarks/ready.py ships RUN ship-types shore-cams
 """
 
@@ -18,6 +21,7 @@ from vedette.exporting import graph
 from vedette.metrics.detection import evaluate
 from vedette.nets.weights import read_tensors, write_tensors
 from vedette.runtime.decoders import SCORING_CONFIDENCE
+from vedette.tasks.scoring import Scorer
 from vedette.watching.rules.base import distinct
 
 # The sun mostly stands east or west, and mosaics differ in contrast.
@@ -56,7 +60,7 @@ def vessel_ap50(model, data):
     return evaluate(samples, found, ("vessel",)).summary["map50"]
 
 
-def findings(name, run, data, *shore):
+def findings(name, run, data, shore):
     """Further scores, and where the model should not be trusted."""
     if name == "craters":
         f1 = vedette.eval(run, data)["craters"]["f1"]
@@ -67,7 +71,7 @@ def findings(name, run, data, *shore):
             "resolutions, instruments, bodies, polar lighting and elevation models. Do not certify a landing "
             "site with it."
         )
-    whole, tiled = (vessel_ap50(vedette.load(run, tile=tile), *shore) for tile in (False, True))
+    whole, tiled = (vessel_ap50(vedette.load(run, tile=tile), shore) for tile in (False, True))
     return {"shore_vessel_ap50": whole, "shore_vessel_ap50_tiled": tiled}, (
         "It learned from close-ups of five kinds of ship, with no empty water, so it takes other boats and "
         "buildings for those. It does not suit shore cameras: its AP50 on their vessels is "
@@ -75,13 +79,18 @@ def findings(name, run, data, *shore):
     )
 
 
-def main(name, run, *data):
-    vedette.train(data[0], **OPTIONS[name], out=run, resume=True)
-    scores, limits = findings(name, run, *data)
-    source, target, card = Run(Path(run)), Run(READY_FOLDER / name), vedette.load(run).card
+def main(name, run, data, other):
+    source, target = Run(Path(run)), Run(READY_FOLDER / name)
+    if source.checkpoint.exists() or not source.weights.exists():
+        vedette.train([data, other] if name == "craters" else data, **OPTIONS[name], out=run, resume=True)
+    elif not source.onnx.exists():
+        vedette.export(run, precision="int8", data=data)
+    dataset, card = read_dataset(data), (model := vedette.load(run)).card
+    headline = Scorer(dataset.split("val"), dataset.classes, card.confidence)(model).headline
+    scores, limits = findings(name, run, data, other)
     card = replace(
         card,
-        scores=card.scores | scores,
+        scores=card.scores | headline | scores,
         trained_on=card.trained_on | {"credit": CREDITS[name], "limits": limits},
     )
     graph.save(onnx.load(source.onnx), card, target.onnx)
@@ -95,4 +104,4 @@ def main(name, run, *data):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) > 3 else sys.exit(__doc__)
+    main(*sys.argv[1:]) if len(sys.argv) == 5 else sys.exit(__doc__)
