@@ -11,7 +11,6 @@ import numpy as np
 
 from vedette.media.images import encode_image
 from vedette.media.picture import Picture
-from vedette.media.video import read_video
 from vedette.runtime.model import Model
 from vedette.tasks import task_named
 from vedette.utils import files
@@ -35,6 +34,8 @@ def _alike(a: np.ndarray, b: np.ndarray) -> bool:
 
 def sampled(source: Path, gap: float) -> Iterator[tuple[int, Picture | None]]:
     """The number and picture of a frame every `gap` seconds. A near-duplicate's picture is None."""
+    from vedette.media.video import read_video  # training imports this file, and needs no FFmpeg
+
     kept: deque[np.ndarray] = deque(maxlen=_REMEMBERED)
     due = 0.0
     with progress(source.name) as update:
