@@ -29,7 +29,7 @@ class RunState:
 
 def write_checkpoint(path: Path, trainer: Trainer, run_state: RunState) -> None:
     write_tensors(
-        path, trainer.state(), trainer.card, run_state=json.dumps({"format": FORMAT, **asdict(run_state)})
+        path, trainer.state(), trainer.card, standing=json.dumps({"format": FORMAT, **asdict(run_state)})
     )
 
 
