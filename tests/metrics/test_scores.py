@@ -134,7 +134,7 @@ def test_eval_equals_pycocotools_on_what_predict_gives(trained, drawn, tmp_path)
 @pytest.mark.parametrize("tile", [False, True])
 def test_max_detections_may_exceed_what_predict_keeps(tile, tmp_path):
     """The network finds an object in each of its 400 finest cells."""
-    card = Card("every-cell", {}, ("buoy",), (160, 160), (8,), anchors=((6, 6),) * 3)
+    card = Card("every-cell", {}, ("buoy",), (160, 160), (8,), decoder="anchored", anchors=((6, 6),) * 3)
     output = np.zeros((1200, 6), np.float32)
     output[:, 4:], output[::3, 4:] = -20, 9
     model = Model(SimpleNamespace(card=card, name="fixed", run=lambda *_, **__: output), tile)

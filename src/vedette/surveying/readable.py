@@ -46,8 +46,13 @@ def unreadable(grey: np.ndarray, valid: np.ndarray, faintest: float = 0) -> np.n
     )
     sharpness = fine / np.maximum(relief, np.finfo(np.float32).tiny)
     # Rough ground comes close to noise, so it takes a wider region to tell them apart.
-    sharp = (sharpness > _SHARPNESS[0]) & (local_mean(sharpness, weights, 2 * _REGION) < _SHARPNESS[1])
-    poor = blank | ~sharp | (relief <= np.maximum(_LEAST_RELIEF * grain, faintest))
+    noisy = local_mean(sharpness, weights, 2 * _REGION) >= _SHARPNESS[1]
+    # Good ground lowers that mean up to a sigma into the noise beside it, so there the narrower one decides.
+    beside = cv2.dilate(noisy.view(np.uint8), np.ones((3, 3), np.uint8), iterations=2 * _REGION) > 0
+    noisy |= beside & (sharpness >= _SHARPNESS[1])
+    poor = (
+        blank | noisy | (sharpness <= _SHARPNESS[0]) | (relief <= np.maximum(_LEAST_RELIEF * grain, faintest))
+    )
     return scaled(poor.view(np.uint8), size_of(grey)) > 0
 
 
