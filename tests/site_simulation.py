@@ -46,7 +46,10 @@ class _Picture:
     def damaged(self):
         return self.fault == "damaged"
 
-    def fit(self, _):
+    def reduced(self, *_):
+        return self
+
+    def rgb(self):
         return self
 
 
@@ -161,7 +164,7 @@ class History:
         self.advance(0.7 if self.during(self.now, "slow") else 0.005)
         while self.during(self.now, "hung"):
             self.advance(_TICK)
-        return HAZARD if small.pixels.hazard and not small.pixels.fault else NOTHING
+        return HAZARD if small.hazard and not small.fault else NOTHING
 
     def _connect(self, target):
         if self.during(self.now, "disk") and not target.startswith("file:"):

@@ -54,6 +54,7 @@ def follow(title):
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *_: None)  # `watch` would keep SIGTERM from pytest
+    monkeypatch.setattr("vedette.watching.watcher.never_found", lambda *_: [])  # one epoch finds nothing
 
 
 def test_the_engineers_walkthrough():
