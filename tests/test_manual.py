@@ -80,6 +80,7 @@ def test_the_scientists_walkthrough():
 def test_the_researchers_walkthrough(blobs, monkeypatch):
     Path("masks").symlink_to(blobs)
     monkeypatch.setattr(latency_pruning, "_ROUNDS", 2)
+    monkeypatch.setattr("vedette.exporting.precision._ATTEMPTS", 1)
     printed = follow("A researcher")
     assert "ds-p4-unet" in printed and "x as fast" in printed
 

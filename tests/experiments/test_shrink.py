@@ -144,6 +144,7 @@ def test_an_impossible_speed_up_is_said_and_the_best_found_is_kept(
         return net, card
 
     monkeypatch.setattr(Pruner, "pruned", wrecked)
+    monkeypatch.setattr(choose, "_ATTEMPTS", 1)
     options = {"speedup": 50, "max_loss": 4, "minutes": 600, "set": {"lr": 1e-9, "epochs": 1}}
     result = vedette.shrink(segmenter, **options, out=tmp_path / "small")
     assert not result["reached"] and result["loss"] < 4 and not vedette.load(tmp_path / "small").card.widths

@@ -24,7 +24,7 @@ SMALL = {"size": "128x64", "epochs": 2, "set": {"precision": "float", "batch": 8
 
 def rate(recipe, done=0.0, accuracies=()):
     settings = parse_settings(RECIPES[recipe].with_changes({}))
-    history = [{"scores": {"accuracy": value}} for value in accuracies]
+    history = [{"epoch": n, "scores": {"accuracy": value}} for n, value in enumerate(accuracies, 1)]
     return Schedule(settings, 10, RunState(done=done, history=history), 0).lr
 
 

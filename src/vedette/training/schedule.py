@@ -16,7 +16,7 @@ _SHORTEST = 2.0  # seconds of training, however long loading took
 class Schedule:
     def __init__(self, settings: Settings, per_epoch: int, run_state: RunState, started: float) -> None:
         """`started` is when the user's time began to run, by `time.monotonic`."""
-        self._settings, self._standing, self._per_epoch = settings, run_state, per_epoch
+        self._settings, self._run_state, self._per_epoch = settings, run_state, per_epoch
         self._steps = settings.epochs * per_epoch if settings.epochs else math.inf
         self._gap = per_epoch * math.ceil((settings.epochs or 0) / _VALIDATIONS)
         self._origin = started - run_state.seconds
@@ -29,7 +29,7 @@ class Schedule:
 
     def advance(self) -> None:
         """Counts a step."""
-        now, run_state = time.monotonic(), self._standing
+        now, run_state = time.monotonic(), self._run_state
         run_state.step += 1
         run_state.seconds = now - self._origin
         by_clock = self._done_before + (1 - self._done_before) * (now - self._start) / self._span
@@ -38,7 +38,7 @@ class Schedule:
     def _falls(self) -> int:
         """How often `_PATIENCE` validations in a row have brought no better score."""
         best, waited, falls = -math.inf, 0, 0
-        for row in self._standing.history:
+        for row in self._run_state.history:
             if "scores" in row and row["epoch"] % 1 == 0:  # Ctrl-C adds a validation within an epoch
                 score = row["scores"][self._settings.best_by] or 0.0
                 best, waited = (score, 0) if score > best else (best, waited + 1)
@@ -48,7 +48,7 @@ class Schedule:
     @property
     def lr(self) -> float:
         """A short rise, then a fall: straight, along a cosine, or tenfold at each plateau."""
-        settings, done = self._settings, self._standing.done
+        settings, done = self._settings, self._run_state.done
         peak = settings.lr * min(1.0, (done + 1e-3) / (settings.warmup + 1e-3))
         if settings.schedule == "plateau":
             return peak / 10 ** self._falls()
@@ -58,10 +58,10 @@ class Schedule:
     @property
     def validation_due(self) -> bool:
         if self._settings.schedule == "plateau":
-            return self._standing.step % self._per_epoch == 0
+            return self._run_state.step % self._per_epoch == 0
         if self._settings.minutes:
-            return time.monotonic() > self._validate_at and self._standing.done < 0.95
-        return self._standing.step % self._gap == 0
+            return time.monotonic() > self._validate_at and self._run_state.done < 0.95
+        return self._run_state.step % self._gap == 0
 
     def validated(self, seconds: float) -> None:
         """Puts the next validation far enough off that scoring takes little of the time."""
