@@ -40,6 +40,8 @@ def label_pictures(source: Path, teacher: Model, out: Path, only: Collection[str
                         save_frame(out / f"{stem}-{index:06d}.jpg", picture, teacher, only)
             except VedetteError as error:
                 say(f"Problem: {error}")
+    if not out.is_dir():
+        raise VedetteError(f"{source} has no picture that can be read.")
 
 
 def fill_labels(dataset: Dataset, teacher: Model) -> tuple[Dataset, dict[str, Any]]:

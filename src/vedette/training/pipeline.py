@@ -78,6 +78,10 @@ def _read_taught(
         if not datasets and labelled:
             dataset, facts["teacher"] = fill_labels(dataset, teacher)
         elif not datasets:
+            if not dataset.classes:
+                raise VedetteError(
+                    f"The teacher found nothing in the pictures. Try it with `vedette predict`."
+                )
             facts["model_labelled"] = f"by {teacher.card.network}"
         places.append(source)
         datasets.append(dataset)
