@@ -103,7 +103,7 @@ def write(folder, seed):
     np.savetxt(folder / f"{seed}.txt", np.vstack([(low + high) / 2, high - low]).T, "0 %.5f %.5f %.5f %.5f")
 
 
-def main(folder, count=300):
+def main(folder, count=100):
     Path(folder).mkdir(parents=True, exist_ok=True)
     (Path(folder) / "classes.txt").write_text("crater\n")
     for seed in range(int(count)):

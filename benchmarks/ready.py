@@ -1,6 +1,6 @@
 """Trains a ready model, writes its credit, scores and limits into its card, and puts it in the package.
 
-A RUN that holds weights and no checkpoint, such as a ready model's own folder, is not trained again.
+A RUN that already holds a model.onnx, such as a ready model's own folder, is only scored again.
 
 python benchmarks/drawn_craters.py drawn-craters
 python benchmarks/ready.py craters RUN craters-wac drawn-craters
@@ -8,6 +8,7 @@ python benchmarks/ready.py ships RUN ship-types shore-cams
 """
 
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,25 +19,28 @@ import vedette
 from vedette.core.run import READY_FOLDER, Run
 from vedette.data.read import read_dataset
 from vedette.exporting import graph
+from vedette.exporting.precision import export_run
 from vedette.metrics.detection import evaluate
-from vedette.nets.weights import read_tensors, write_tensors
+from vedette.nets.weights import read_net, read_tensors, write_tensors
 from vedette.runtime.decoders import SCORING_CONFIDENCE
 from vedette.tasks.scoring import Scorer
+from vedette.training.pipeline import fit_run
 from vedette.watching.rules.base import distinct
 
 # The sun mostly stands east or west, and mosaics differ in contrast.
-FROM_ABOVE = {"tile": True, "vertical_flip": 0.5, "transpose": 0.1, "contrast": 0.8, "scale": 0.4}
-OPTIONS = {
-    "craters": {
-        "model": "scout-s",
-        "size": 512,
-        "epochs": 26,
-        "set": FROM_ABOVE | {"zoom": 4 / 3, "precision": "int8"},
-    },
-    "ships": {"model": "scout-n", "minutes": 5},
+FROM_ABOVE = {
+    "tile": True,
+    "zoom": 4 / 3,
+    "vertical_flip": 0.5,
+    "transpose": 0.1,
+    "contrast": 0.8,
+    "scale": 0.4,
 }
+# Validating tile by tile is slow, so the fine-tune barely does, and its last weights are the ones kept.
+NORMALISING = {"normalise": True, "degrade": 0.05, "colour": 0.5, "scale": 0.3, "lr": 0.002, "val_images": 8}
 CREDITS = {
-    "craters": "Trained on craters-wac, by Roboflow user sdsu-mechatronics, CC BY 4.0; images NASA/GSFC/ASU.",
+    "craters": "Trained on craters-wac, by Roboflow user sdsu-mechatronics, CC BY 4.0; images NASA/GSFC/ASU. "
+    "Also on simulated terrain.",
     "ships": "Trained on ship-types, by Roboflow user convert-g59qi, CC BY 4.0.",
 }
 
@@ -79,12 +83,25 @@ def findings(name, run, data, shore):
     )
 
 
+def train_craters(run, data, drawn):
+    first = {"model": "scout-s", "size": 512, "epochs": 26, "set": FROM_ABOVE}
+    if not run.checkpoint.exists():
+        vedette.train(data, **first, out=run.folder / "first", resume=True)
+    start = None if run.checkpoint.exists() else str(run.folder / "first")
+    dataset = fit_run(
+        run, data, [drawn], start, None, NORMALISING | {"epochs": 12}, None, time.monotonic()
+    ).dataset
+    net, card = read_net(run.checkpoint)
+    write_tensors(run.weights, net.state_dict(), card)
+    export_run(run, dataset.split("train"), Scorer(dataset.split("val"), dataset.classes), "int8")
+
+
 def main(name, run, data, other):
     source, target = Run(Path(run)), Run(READY_FOLDER / name)
-    if source.checkpoint.exists() or not source.weights.exists():
-        vedette.train([data, other] if name == "craters" else data, **OPTIONS[name], out=run, resume=True)
+    if not source.onnx.exists() and name == "craters":
+        train_craters(source, data, other)
     elif not source.onnx.exists():
-        vedette.export(run, precision="int8", data=data)
+        vedette.train(data, model="scout-n", minutes=5, out=run, resume=True)
     dataset, card = read_dataset(data), (model := vedette.load(run)).card
     headline = Scorer(dataset.split("val"), dataset.classes, card.confidence)(model).headline
     scores, limits = findings(name, run, data, other)

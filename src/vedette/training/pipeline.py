@@ -80,7 +80,7 @@ def _read_taught(
         elif not datasets:
             if not dataset.classes:
                 raise VedetteError(
-                    f"The teacher found nothing in the pictures. Try it with `vedette predict`."
+                    "The teacher found nothing in the pictures. Try it with `vedette predict`."
                 )
             facts["model_labelled"] = f"by {teacher.card.network}"
         places.append(source)
