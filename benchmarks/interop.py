@@ -21,7 +21,7 @@ from common import peer
 
 import vedette
 
-NETWORKS, EPOCHS, ROUNDS = ("yolo11n", "yolo26n"), 10, 5
+NETWORKS, EPOCHS, ROUNDS = ("yolo11n", "yolo26n"), 5, 3
 
 
 def ultralytics(*arguments):

@@ -71,9 +71,9 @@ def findings(name, run, data, shore):
         return {"crater_f1": f1}, (
             "It learned from LROC WAC tiles at 100 m per pixel within 45° of the equator, where its "
             f"per-crater F1 is {100 * f1:.1f} from 10 pixels up. It misses worn craters, most smaller "
-            "ones, and most flat-floored ones wider than those tiles' 42 km. Beyond those it has been measured "
-            "only on two pictures of Mars, and not in polar lighting or on elevation models. Do not certify a "
-            "landing site with it."
+            "ones, and most flat-floored ones wider than those tiles' 42 km. Beyond those it has been "
+            "measured only on two pictures of Mars, and not in polar lighting or on elevation models. Do not "
+            "certify a landing site with it."
         )
     whole, tiled = (vessel_ap50(vedette.load(run, tile=tile), shore) for tile in (False, True))
     return {"shore_vessel_ap50": whole, "shore_vessel_ap50_tiled": tiled}, (

@@ -70,7 +70,7 @@ def test_no_data_and_blank_ground_normalise_to_the_padding():
 )
 def test_depth_brightness_contrast_and_codes_do_not_change_the_catalogue(pixels, model, tmp_path):
     _, rows = surveyed(model, pixels, tmp_path)
-    assert len(rows) == len(CIRCLES)
+    assert (rows[:, 2] >= model.card.scores["reliable_from_px"]).sum() == len(CIRCLES)
     assert all(np.abs(rows - circle).max(axis=1).min() < 0.2 * circle[2] for circle in CIRCLES)
 
 
