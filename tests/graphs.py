@@ -9,9 +9,9 @@ NAMES = {0: "person", 1: "boat", 2: "pilot's launch"}
 # `box` becomes (1, 1, 4) corners in input pixels, and `seen` 1 if there is a rectangle and 0 if not.
 _FIND = """
     planes = Cast <to = 1> ({input})
-    first = Gather <axis = 1> (planes, zero)
-    last = Gather <axis = 1> (planes, two)
-    excess = Sub(first, last)
+    first, second, last = Split <axis = 1> (planes)
+    difference = Sub(first, last)
+    excess = Squeeze(difference, one)
     is_red = Greater(excess, least)
     red = Cast <to = 1> (is_red)
     columns = ReduceMax <axes = [1], keepdims = 0> (red)
@@ -50,7 +50,7 @@ _DETR = """
 
 def _save(file, signature, body, table, metadata, **constants):
     model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> tiny {signature} {{{body}}}')
-    numbers = {"zero": 0, "two": 2, "one": [1], "zeros": [0], "rows_by_four": [len(table), 4]}
+    numbers = {"one": [1], "zeros": [0], "rows_by_four": [len(table), 4]}
     floats = {"least": 0.6, "half": 0.5, "table": table} | constants
     values = {name: np.int64(value) for name, value in (numbers | {"x_y_x_y": [1, 0, 1, 0]}).items()}
     values |= {name: np.float32(value) for name, value in floats.items()}

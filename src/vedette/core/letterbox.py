@@ -1,5 +1,7 @@
 """Fitting a picture to a network's input: the preprocessing of training, scoring and deployment."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -7,10 +9,11 @@ Size = tuple[int, int]  # width, height in pixels
 PAD = 114  # the grey that fills what the picture does not cover
 
 
-def fitted(picture: Size, frame: Size) -> Size:
+def fitted(picture: Size, frame: Size, rounding: Callable[[float], int] = round) -> Size:
     """The largest size with the picture's aspect that fits in `frame`."""
     scale = min(frame[0] / picture[0], frame[1] / picture[1])
-    return max(1, round(picture[0] * scale)), max(1, round(picture[1] * scale))
+    width, height = (max(1, rounding(round(side * scale, 9))) for side in picture)
+    return width, height
 
 
 def size_of(image: np.ndarray) -> Size:

@@ -1,8 +1,8 @@
 """From a picture to a network's input, as the card's `preprocessing` prescribes."""
 
+import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from vedette.core.card import Card, ForeignCard
@@ -33,7 +33,7 @@ def place(picture: Size, card: Card) -> Placement:
     if steps["fit"] == "shortest-edge":  # the frame turns with the picture, and nothing is padded
         scaled = fitted(picture, frame if picture[0] >= picture[1] else (frame[1], frame[0]))
         return Placement(picture, scaled, scaled)
-    width, height = fitted(picture, frame)
+    width, height = fitted(picture, frame, math.ceil if steps.get("round") == "up" else round)
     if multiple := steps.get("multiple"):  # an input of any size needs only the least padding
         frame = width + -width % multiple, height + -height % multiple
     corner = ((frame[0] - width) // 2, (frame[1] - height) // 2) if steps["fit"] == "centre" else (0, 0)
@@ -63,7 +63,7 @@ def tensors(image: np.ndarray, card: Card) -> dict[str, np.ndarray]:
     if not isinstance(card, ForeignCard):
         return {"image": image[None]}
     steps = card.preprocessing
-    planes = cv2.dnn.blobFromImage(image, steps["scale"])
+    planes = np.multiply(image.transpose(2, 0, 1)[None], np.float32(steps["scale"]), order="C")
     if "mean" in steps:
         planes = (planes - np.float32(steps["mean"])[:, None, None]) / np.float32(steps["std"])[:, None, None]
     inputs = {card.input: planes.astype(steps["dtype"], copy=False)}

@@ -6,6 +6,7 @@ import threading
 from contextlib import suppress
 from functools import cached_property, partial
 from hashlib import sha256
+from itertools import pairwise
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -35,6 +36,22 @@ def _machine(core: Any) -> list[str | None]:
     return [openvino.get_version(), core.get_property("CPU", "FULL_DEVICE_NAME"), flags, *caps]
 
 
+def _with_slices(graph: Any) -> Any:
+    """Splits of channels as slices, which cost nothing. A YOLO's splits take a twelfth of its time."""
+    from openvino import opset13  # only foreign graphs need it
+
+    for node in graph.get_ordered_ops():
+        if node.get_type_name() not in ("Split", "VariadicSplit"):
+            continue
+        axis, shapes = node.input_value(1).get_node(), [part.get_partial_shape() for part in node.outputs()]
+        by_channel = axis.get_type_name() == "Constant" and axis.data.ravel().tolist() == [1]
+        if by_channel and all(shape.rank == 4 and shape[1].is_static for shape in shapes):
+            ends = np.cumsum([0, *(shape[1].get_length() for shape in shapes)]).tolist()
+            for part, (start, stop) in zip(node.outputs(), pairwise(ends), strict=True):
+                part.replace(opset13.slice(node.input_value(0), [start], [stop], [1], [1]).output(0))
+    return graph
+
+
 class OnnxEngine:
     name = "openvino"
 
@@ -53,7 +70,9 @@ class OnnxEngine:
 
     @cached_property
     def _runnable(self) -> Any:
-        """The graph in a form that this CPU computes correctly."""
+        """The graph in a form that this CPU computes correctly and fast."""
+        if self.card.foreign:
+            return _with_slices(self._graph)
         if self.card.precision != "int8":
             return self._graph
         from vedette.runtime.engines.saturation import saturates, unsaturated  # a cached model needs neither

@@ -74,8 +74,9 @@ def describe(graph: Graph) -> ForeignCard | None:
         return None
     stride = names.literal(graph.metadata.get("stride"))
     multiple = stride if stride in (32, 64, 128) else 32
-    # These models learn from pictures that were resized without antialiasing.
-    steps = {"fit": "centre", "pad": PAD, "antialias": False} | ({} if fixed else {"multiple": multiple})
+    # These models learn from pictures that were resized without antialiasing, to sides that are rounded up.
+    steps = {"fit": "centre", "pad": PAD, "antialias": False, "round": "up"}
+    steps |= {} if fixed else {"multiple": multiple}
     name = re.search(r"(?i)\byolo[\w-]{1,20}", graph.metadata.get("description", ""))
     card = graph.card(
         name[0].lower() if name else "yolo",
