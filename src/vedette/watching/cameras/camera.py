@@ -23,7 +23,7 @@ from vedette.watching.alarms.manager import AlarmManager
 from vedette.watching.cameras.feeds import LiveFeed
 from vedette.watching.cameras.health import HUNG, OVERLOADED, Health
 from vedette.watching.cameras.model_slot import ModelSlot, unmeasured
-from vedette.watching.cameras.monitor import Monitor, Parts
+from vedette.watching.cameras.monitor import STRAINED_GAP, Monitor, Parts
 from vedette.watching.cameras.overload import Overload
 from vedette.watching.cameras.tamper import TamperDetector
 from vedette.watching.config.site_file import SiteFile
@@ -34,6 +34,7 @@ from vedette.watching.storage.recorder import AnalysedFrame, Recorder
 from vedette.watching.storage.writer import MediaWriter
 
 _BEHIND = 1.0  # seconds of lag from which fewer frames are analysed
+_SLIGHTLY_BEHIND = 0.05  # likewise, if the rules' delays are long enough to lose nothing by it
 _FILE_PATIENCE = 60.0  # seconds for one frame of a file that is not played in real time
 
 
@@ -138,6 +139,7 @@ class CameraWatch:
 
     def _watch_live(self, feed: LiveFeed) -> None:
         has_alarms, failing, waited = self.settings.shortest_delay is not None, False, -math.inf
+        allowed_lag = _SLIGHTLY_BEHIND if (self.settings.shortest_delay or 0) >= STRAINED_GAP else _BEHIND
 
         def overloaded() -> bool:
             """Whether frames were given up for lack of time since shortly before the last analysed one."""
@@ -159,7 +161,7 @@ class CameraWatch:
                     lag, before = (time.monotonic() - frame[1]) * feed.waiting, self.frames
                     if has_alarms:
                         self._overload.report(lag)
-                    self.monitor.offer(*frame, behind=lag > _BEHIND, overloaded=overloaded())
+                    self.monitor.offer(*frame, behind=lag > allowed_lag, overloaded=overloaded())
                     if self.frames > before:
                         self.delay, failing = time.monotonic() - frame[1], False
             except Exception as error:  # pictures that cannot be analysed are as good as none

@@ -22,7 +22,7 @@ from vedette.watching.storage.events import Event
 from vedette.watching.storage.recorder import AnalysedFrame, Recorder
 
 _LOOK_BACK = 12  # skipped frames that are kept, to find when a cause began
-_STRAINED_GAP = 0.4  # seconds between analysed frames while the machine is behind
+STRAINED_GAP = 0.4  # seconds between analysed frames while the machine is behind
 _LEGIBLE = (None, "frozen", "dark", "veiled")  # faults of a picture in which what is found is still there
 
 
@@ -84,7 +84,7 @@ class Monitor:
 
     def _is_due(self, clock: float, behind: bool) -> bool:
         """Frames are due at a rate that averages `fps`, however unevenly they come."""
-        if behind and self.latest and clock - self.latest.clock < _STRAINED_GAP - self._gap / 2:
+        if behind and self.latest and clock - self.latest.clock < STRAINED_GAP - self._gap / 2:
             return False
         if due := clock + 1e-6 >= self._due:
             self._due = (self._due if clock - self._due < self._gap else clock) + self._gap
