@@ -65,7 +65,8 @@ def tensors(image: np.ndarray, card: Card) -> dict[str, np.ndarray]:
     steps = card.preprocessing
     planes = np.multiply(image.transpose(2, 0, 1)[None], np.float32(steps["scale"]), order="C")
     if "mean" in steps:
-        planes = (planes - np.float32(steps["mean"])[:, None, None]) / np.float32(steps["std"])[:, None, None]
+        mean, std = (np.array(steps[key], np.float32)[:, None, None] for key in ("mean", "std"))
+        planes = (planes - mean) / std
     inputs = {card.input: planes.astype(steps["dtype"], copy=False)}
     if mask := card.pixel_mask:  # nothing is padded, so every pixel counts
         sides = (fixed or side for fixed, side in zip(mask.shape[1:], image.shape[:2], strict=True))

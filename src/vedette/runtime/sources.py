@@ -77,7 +77,7 @@ def pictures(
         else:
             from vedette.media.video import Reduction, read_video  # FFmpeg takes a while to load
 
-            reduction = card and Reduction(card.size, partial(reduce, card=card))
+            reduction = Reduction(card.size, partial(reduce, card=card)) if card else None
             try:
                 for frame in read_video(source, reduction, threads):
                     yield Item(str(source), frame.picture, frame.index, frame.time, frame.rate, frame.count)

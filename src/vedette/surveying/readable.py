@@ -77,5 +77,7 @@ def deep_shadow(grey: np.ndarray, valid: np.ndarray, black: float) -> np.ndarray
     dark = valid & (light <= _SHADOW_LIGHT * usual)
     flat = dark & (detail <= _SHADOW_DETAIL * around(detail))
     dim = dark & (grey < _HAZE * (usual + black))
-    cores = cv2.erode(flat.view(np.uint8), patch) | cv2.erode(dim.view(np.uint8), patch, iterations=5)
+    cores = np.maximum(
+        cv2.erode(flat.view(np.uint8), patch), cv2.erode(dim.view(np.uint8), patch, iterations=5)
+    )
     return dark & (cv2.dilate(cores, patch, iterations=5) > 0)

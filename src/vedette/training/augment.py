@@ -42,8 +42,8 @@ def _degraded(values: np.ndarray, chance: float, random: Random) -> np.ndarray:
     slopes = np.abs(np.diff(cell_means(values), axis=1))
     texture = float(np.median(slopes[slopes > 0])) if (slopes > 0).any() else 1.0
     if noise:
-        grain = random.standard_normal(values.shape[:2], np.float32)
-        grain = cv2.GaussianBlur(grain, (3, 3), random.uniform(0.1, 0.7))
+        white = random.standard_normal(values.shape[:2], np.float32)
+        grain = cv2.GaussianBlur(white, (3, 3), random.uniform(0.1, 0.7))
         values = (values.T + grain.T * (texture * random.uniform(0.1, 1.2) / float(grain.std()))).T
     if steps:
         step = texture * random.uniform(0.5, 4)

@@ -66,7 +66,7 @@ def _read_taught(
     run: Run, sources: Sequence[PathLike], teacher: Model, splitting: dict[str, Any]
 ) -> tuple[PathLike, list[Dataset], dict[str, Any]]:
     """The first set's place, each set with the teacher's labels, and what the card should say of that."""
-    places, datasets, facts = [], list[Dataset](), {}
+    places, datasets, facts = [], list[Dataset](), dict[str, Any]()
     for source, name in zip(sources, numbered("model-labelled"), strict=False):
         if not (labelled := has_labels(source)):
             if not distributed.rank():

@@ -31,7 +31,7 @@ def long_clip(tmp_path_factory):
 
 
 def test_no_incident_goes_unnoticed_in_simulated_histories(tmp_path):
-    totals, failed = simulate(range(100), tmp_path)
+    totals, failed = simulate([*range(100), 255, 424, 594, 818], tmp_path)  # the last four once failed
     assert not failed and totals["alarm"] > 5 * totals["fault state"] > 100
 
 

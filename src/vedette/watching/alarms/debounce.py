@@ -24,11 +24,12 @@ class Debounce:
         """Whether the on delay is about to run out."""
         return self._lasted is not None and self._last[1] is not None and self._after - self._lasted <= _SOON
 
-    def update(self, clock: float, cause: bool | None) -> bool:
+    def update(self, clock: float, cause: bool | None, unseen: float = 0.0) -> bool:
         """Takes whether the cause shows at this time, and returns whether `active` changed.
 
         A frame stands for the time until the next one, so the on delay can run out just as the cause goes.
         None means that nothing can be told: such time counts neither way, and the off delay starts again.
+        `unseen` is the video that was lost just before, in which a new cause may already have shown.
         """
         (before, held), self._last = self._last, (clock, cause)
         step = 0.0 if held is None else max(clock - before, 0.0)
@@ -44,7 +45,7 @@ class Debounce:
         if held is False and (gone or self._credit <= _SLACK):
             self._lasted, self._credit = None, 0.0
         if cause and self._lasted is None:
-            self._lasted = 0.0
+            self._lasted = unseen
         if (cause or held) and (self._lasted or 0) + _SLACK >= self._after:
             self.activate()
         return self.active

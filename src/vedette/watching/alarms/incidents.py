@@ -55,14 +55,14 @@ class Incidents:
         for count in range(1, cause.count + 1):
             self._counts[count].activate()
 
-    def update(self, cause: Cause, clock: float) -> Change | None:
+    def update(self, cause: Cause, clock: float, unseen: float = 0.0) -> Change | None:
         def risen[T](table: dict[T, Debounce], present: Collection[T]) -> set[T]:
             present, absent = present if cause.shows else (), None if cause.shows is None else False
             changed = [k for k in {*table, *present} if table[k].update(clock, k in present or absent)]
             return {key for key in changed if table[key].active}
 
         previous, self._previous = self._previous, cause
-        changed = self._violation.update(clock, cause.shows)
+        changed = self._violation.update(clock, cause.shows, unseen)
         parts, counts = risen(self._parts, cause.parts), risen(self._counts, range(1, cause.count + 1))
         if not self._violation.active:
             if changed:

@@ -46,7 +46,7 @@ class AlarmManager:
             stored = [row for row in self._store.open_alarms() if row[0]["id"] not in self._open]
             for start, cleared, acknowledged in stored:
                 is_live, now = start["camera"] in live, time.time()
-                began = time.monotonic() - max(now - start["time"], 0) if is_live else start["time"]
+                began = time.monotonic() - self._store.age(start["id"]) if is_live else start["time"]
                 self._open[start["id"]] = alarm = Alarm(start, began, cleared, acknowledged)
                 if is_live and self._exists(alarm) and not cleared:
                     showing.append(alarm)

@@ -49,11 +49,19 @@ class Gaps:
         self._arrivals.append(clock)
 
     @property
+    def _period(self) -> float:
+        return statistics.median([b - a for a, b in pairwise(list(self._arrivals))] or [math.inf])
+
+    def lost_before(self, clock: float) -> float:
+        """Seconds of video that the source left out just before this frame, if too few to be a fault."""
+        gap = next((b - a for a, b in pairwise(self._arrivals) if b == clock), 0.0)
+        return gap - self._period if 1.5 * self._period < gap <= self.allowed else 0.0
+
+    @property
     def allowed(self) -> float:
         """The longest time between analysed frames: the shortest on delay, if `fps` and the source permit."""
-        clocks, delay = list(self._arrivals), self._camera.shortest_delay
-        period = statistics.median([b - a for a, b in pairwise(clocks)] or [math.inf])
-        usual = 1 / (self._camera.fps or LIVE_FPS) + 1.5 * min(period, _SLOWEST_SOURCE)
+        delay = self._camera.shortest_delay
+        usual = 1 / (self._camera.fps or LIVE_FPS) + 1.5 * min(self._period, _SLOWEST_SOURCE)
         return max(_COUNTING_GAP if delay is None else delay, _SHORTEST_GAP, usual)
 
     def analysed(self, clock: float, overloaded: bool) -> float:

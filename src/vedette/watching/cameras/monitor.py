@@ -120,7 +120,9 @@ class Monitor:
             if self._live and self.health.gaps.analysed(clock, overloaded):
                 engine.interrupt()
             changes = self.health.frame(clock, fault, time.monotonic() - clock if self._live else 0)
-            changes += engine.update(analysis.causes if fault in _LEGIBLE else {}, clock, trusted=not fault)
+            causes = analysis.causes if fault in _LEGIBLE else {}
+            unseen = self.health.gaps.lost_before(clock) if self._live else 0.0
+            changes += engine.update(causes, clock, not fault, unseen)
             if fault in _LEGIBLE:
                 changes += engine.crossings(moment.found, moment.picture.size, clock)
             previous, self.latest, self._fault = self.latest or moment, moment, fault

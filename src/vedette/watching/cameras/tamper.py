@@ -36,7 +36,8 @@ class _Stillness:
     """Times how long a picture has had neither change nor sensor noise."""
 
     def __init__(self) -> None:
-        self._previous = self._first = np.empty((0, 0), np.uint8)
+        self._previous: np.ndarray = np.empty((0, 0), np.uint8)
+        self._first = self._previous
         self._since, self._doubt, self._count = 0.0, 0.0, 0
 
     def seconds(self, image: np.ndarray, thumbnail: np.ndarray, clock: float) -> float:

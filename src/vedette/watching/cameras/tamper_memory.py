@@ -18,7 +18,9 @@ _SHAPES = {"detail": (2, 3, 120), "band": (96, 160), "edges": (96, 160), "usual"
 
 
 def _packed(part: Baseline | Background | None) -> dict[str, Any] | None:
-    return part and {
+    if part is None:
+        return None
+    return {
         name: base64.b64encode(value.astype("<f2").tobytes()).decode() if name in _SHAPES else value
         for name, value in vars(part).items()
     }

@@ -154,10 +154,8 @@ class SiteFile:
                 raise self.error(
                     ("cameras", name, "position"), f"It is read through `outputs.{kind}`, so give that."
                 )
-        for place, section in {
-            ("web",): self.site.web,
-            **{("outputs", k): v for k, v in outputs.items()},
-        }.items():
+        sections: dict[Place, Any] = {("outputs", name): section for name, section in outputs.items()}
+        for place, section in [*sections.items(), (("web",), self.site.web)]:
             for title in (isinstance(section, Light) and section.rules) or ():
                 if title not in alarms:
                     raise self.error((*place, "rules"), unknown("alarm rule", title, dict.fromkeys(alarms)))

@@ -59,11 +59,16 @@ class RuleEngine:
         """Whether an on delay is about to run out."""
         return any(one.imminent for one in self._incidents.values())
 
-    def update(self, seen: Causes, clock: float, trusted: bool = True) -> list[Change]:
-        """An alarm that `seen` leaves out holds. A picture that is not `trusted` can raise, but not clear."""
+    def update(self, seen: Causes, clock: float, trusted: bool = True, unseen: float = 0.0) -> list[Change]:
+        """An alarm that `seen` leaves out holds. A picture that is not `trusted` can raise, but not clear.
+
+        `unseen` is the seconds of video that were lost just before this frame.
+        """
         if not trusted:
             seen = {key: _only_raising(cause) for key, cause in seen.items()}
-        changes = (one.update(seen.get(key, Cause(None)), clock) for key, one in self._incidents.items())
+        changes = (
+            one.update(seen.get(key, Cause(None)), clock, unseen) for key, one in self._incidents.items()
+        )
         return list(filter(None, changes))
 
     def crossings(self, found: Detections, size: Size, clock: float) -> Iterator[Change]:

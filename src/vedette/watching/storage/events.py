@@ -187,6 +187,14 @@ class Store:
             rows = self._db.execute("SELECT body, cleared, acknowledged FROM events WHERE open ORDER BY seq")
             return [(json.loads(body), bool(cleared), acknowledged) for body, cleared, acknowledged in rows]
 
+    def age(self, name: str) -> float:
+        """Seconds since an event was stored, by the steady clock."""
+        with self.changed:
+            (stored,) = self._db.execute(
+                "SELECT recorded + skew FROM events WHERE id = ?", (name,)
+            ).fetchone()
+            return max(self.clock() - float(stored), 0)
+
     def undelivered(self, output: str, most: int = 50) -> list[tuple[int, Event]]:
         with self.changed:
             cursor = self.cursors[output]
