@@ -310,5 +310,6 @@ def main() -> None:
     # OpenVINO imports its model converter if it can. No command uses it, and it takes longer than the rest.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    atexit.register(gc.freeze)  # or the last garbage collection, after torch, takes a second
+    # This spares the last garbage collection. Triton, which torch may load, would report that as leaks.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
     commands(prog_name="vedette")
