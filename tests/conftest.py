@@ -45,7 +45,7 @@ def command(*arguments):
 def cli(*arguments, status=0, **options):
     done = subprocess.run(command(*arguments), capture_output=True, text=True, **options)
     assert done.returncode == status, done.stderr
-    assert "Traceback" not in done.stderr and "nanobind" not in done.stderr
+    assert "Traceback" not in done.stderr
     return done
 
 

@@ -146,3 +146,7 @@ def test_a_missing_extra_names_the_repository_it_was_installed_from(url, expecte
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
     with pytest.raises(VedetteError, match=re.escape(f"pip install 'vedette[train] @ {expected}'")):
         extras.require_training("Training")
+
+
+def test_a_command_that_loads_torch_ends_quietly():
+    assert cli("models").stderr == ""
