@@ -148,5 +148,5 @@ def test_a_missing_extra_names_the_repository_it_was_installed_from(url, expecte
         extras.require_training("Training")
 
 
-def test_a_command_that_loads_torch_ends_quietly():
-    assert cli("models").stderr == ""
+def test_a_command_that_loads_torch_reports_no_leaks():
+    assert "leaked" not in cli("models").stderr

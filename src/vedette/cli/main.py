@@ -306,10 +306,14 @@ def weights(**options: Any) -> None:
     _run("weights", show.weights, **options)
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # torch may load it, and it would report what is left as leaks
+        gc.freeze()
+
+
 def main() -> None:
     # OpenVINO imports its model converter if it can. No command uses it, and it takes longer than the rest.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # This spares the last garbage collection. Triton, which torch may load, would report that as leaks.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(_skip_last_collection)
     commands(prog_name="vedette")
