@@ -58,7 +58,9 @@ class Incidents:
     def update(self, cause: Cause, clock: float, unseen: float = 0.0) -> Change | None:
         def risen[T](table: dict[T, Debounce], present: Collection[T]) -> set[T]:
             present, absent = present if cause.shows else (), None if cause.shows is None else False
-            changed = [k for k in {*table, *present} if table[k].update(clock, k in present or absent)]
+            changed = [
+                k for k in {*table, *present} if table[k].update(clock, k in present or absent, unseen)
+            ]
             return {key for key in changed if table[key].active}
 
         previous, self._previous = self._previous, cause
