@@ -85,7 +85,14 @@ def camera(name, **changes):
 
 
 def alarm(reason, **changes):
-    usual = {"camera": "quay", "rule": "berth", "kind": "present", "cleared": True, "acknowledged": None}
+    usual = {
+        "camera": "quay",
+        "rule": "berth",
+        "kind": "present",
+        "cleared": True,
+        "seq": 0,
+        "acknowledged": None,
+    }
     return {
         "id": str(uuid.uuid4()),
         "reason": reason,
@@ -140,7 +147,7 @@ class ScriptedSite(ThreadingHTTPServer):
         return _jpeg(fitted(self.size, (side, side)))
 
     def answer(self, path, query):
-        scene = {"size": self.size, "detections": self.detections}
+        scene = {"size": self.size, "detections": self.detections, "snapshot": True}
         match path.split("/")[1:]:
             case ["api", "state"]:
                 for one in self.state["cameras"]:
@@ -152,15 +159,21 @@ class ScriptedSite(ThreadingHTTPServer):
             case ["api", "alarms", name, "acknowledge"]:
                 self.state["alarms"] = [one for one in self.state["alarms"] if one["id"] != name]
             case ["api", "events"]:
-                return [one | scene | {"snapshot": True} for one in self.state["alarms"]]
+                before = int(query.get("before", 2**31))
+                return [one | scene for one in self.state["alarms"] if one["seq"] < before]
             case ["api", "events", name]:
                 return next(one | scene for one in self.state["alarms"] if one["id"] == name)
+            case ["api", "reviews", _, "draft"]:
+                return {"boxes": self.detections, "version": None, "classes": ["ship"]}
             case ["api", "media", *_]:
                 return self.picture(int(query.get("side", max(self.size))))
             case ["api", *_]:
                 return []
             case [*_, name]:
-                return (files("vedette.watching.web") / "static" / (name or "index.html")).read_bytes()
+                homes = (files(package) / "static" for package in ("vedette.watching.web", "vedette.web"))
+                return next(
+                    file for home in homes if (file := home / (name or "index.html")).is_file()
+                ).read_bytes()
 
     def requests(self, route):
         return [query for name, query in self.asked if name == route]

@@ -1,4 +1,4 @@
-"""From a folder of labelled images to a small, fast model that watches cameras on a CPU."""
+"""From a camera's video or labelled images to a small, fast model that watches cameras on a CPU."""
 
 import os
 from importlib import import_module
@@ -25,6 +25,7 @@ _HOMES = {
     "eval": "api.evaluate",
     "export": "api.export",
     "frames": "api.frames",
+    "label": "api.label",
     "load": "runtime.load",
     "models": "api.models",
     "predict": "api.predict",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from vedette.api.evaluate import eval as eval
     from vedette.api.export import export as export
     from vedette.api.frames import frames as frames
+    from vedette.api.label import label as label
     from vedette.api.models import models as models
     from vedette.api.models import weights as weights
     from vedette.api.predict import predict as predict

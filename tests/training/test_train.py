@@ -136,6 +136,7 @@ def test_an_existing_run_is_never_overwritten_or_resumed_on_other_data(trained, 
 
 
 def test_starting_weights_travel_in_a_folder_and_are_never_silently_random(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("vedette.nets.pretrained.TEACHERS", ())
     vedette.weights(out=tmp_path / "carried")
     monkeypatch.setattr("vedette.nets.pretrained.try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr("vedette.nets.pretrained.get_hf_file_metadata", Mock(side_effect=ConnectionError))

@@ -155,7 +155,8 @@ def test_train_keeps_a_run_json_of_another_program(tiny, tmp_path):
     refused(tmp_path, "run.json", vedette.train, tiny, epochs=1, set=QUICK, out=tmp_path)
 
 
-def test_weights_are_copied_again_but_never_over_other_files(tmp_path):
+def test_weights_are_copied_again_but_never_over_other_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("vedette.nets.pretrained.TEACHERS", ())
     copies = vedette.weights(out=tmp_path)
     assert vedette.weights(out=tmp_path) == copies
     Path(copies[0]).unlink()

@@ -1,7 +1,6 @@
 """`check`: what was read from a data set, and every problem with it."""
 
 import os
-import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,9 @@ from vedette.data.checks import split_problems
 from vedette.data.dataset import classes_in
 from vedette.data.load import warn_unvalidated
 from vedette.data.read import read_dataset
-from vedette.media.images import encode_image
-from vedette.reports.label_sheet import label_sheet
+from vedette.reports.label_sheet import SHEET, write_sheet
 from vedette.tasks import task_named
-from vedette.utils.files import PathLike, require_outside, require_replaceable, write
-
-_SHEET = "labels.jpg"
+from vedette.utils.files import PathLike, require_outside, require_replaceable
 
 
 def check(data: PathLike, *, task: str | None = None, out: PathLike | None = None) -> dict[str, Any]:
@@ -23,12 +19,11 @@ def check(data: PathLike, *, task: str | None = None, out: PathLike | None = Non
     if task is not None:
         task_named(task)  # refuses an unknown one
     if out is not None:
-        require_replaceable(Path(out) / _SHEET, "check")
+        require_replaceable(Path(out) / SHEET, "check")
     dataset = read_dataset(data, task)
     if out is not None:
         require_outside(Path(out), dataset.root)
-    sheet = Path(out or tempfile.mkdtemp(prefix="vedette-")) / _SHEET
-    write(sheet, encode_image(label_sheet(dataset)), "check")
+    sheet = write_sheet(dataset, out)
     unvalidated = warn_unvalidated(
         dataset.classes, dataset.splits.get("val", []), classes_in(dataset.samples)
     )
@@ -40,6 +35,7 @@ def check(data: PathLike, *, task: str | None = None, out: PathLike | None = Non
         "splits": {split: len(samples) for split, samples in dataset.splits.items()},
         "own_split": dataset.own_split,
         "problems": [asdict(problem) for problem in dataset.problems + split_problems(dataset)],
+        "model_labelled": sum(sample.model_labelled for sample in dataset.samples),
         "unvalidated": unvalidated,
         "contact_sheet": os.fspath(sheet),
     }

@@ -74,7 +74,7 @@ def eval(
 
     confusion = {"labels": [*evaluation.classes, "background"], "matrix": evaluation.confusion.tolist()}
     result = {"task": evaluation.task, "split": split, **evaluation.summary, "confusion": confusion}
-    tables = {}
+    result["model_labelled"], tables = evaluation.model_labelled, {}
     if craters or (craters is None and any("crater" in name.casefold() for name in dataset.classes)):
         result["craters"] = score_craters(evaluation, data, split)
         tables["Craters one by one, at IoU 0.5, with median errors"] = crater_table(result["craters"])

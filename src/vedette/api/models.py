@@ -1,10 +1,13 @@
 """`models` and `weights`: the networks on offer, and their starting weights for a site with no internet."""
 
 import math
+import shutil
+from filecmp import cmp
 from pathlib import Path
 from typing import Any
 
 from vedette.core.run import READY, READY_FOLDER
+from vedette.labelling.queries import Words
 from vedette.runtime.load import load
 from vedette.utils import files
 from vedette.utils.errors import VedetteError
@@ -46,15 +49,22 @@ def models(*, classes: int = 80) -> list[dict[str, Any]]:
     return [*({"name": card.network, "task": card.task, **cost(card)} for card in cards), *map(_ready, READY)]
 
 
-def weights(*, out: PathLike) -> list[str]:
-    """Copies every network's starting weights to the folder `out`, fetching them if need be."""
+def weights(*, out: PathLike, teacher: PathLike | Words | None = None) -> list[str]:
+    """Copies every network's starting weights and the teachers of `find` to the folder `out`.
+
+    They are fetched if need be. `teacher` names others to copy in place of the default ones.
+    """
     require_training("Fetching starting weights")
     from vedette.nets import pretrained
 
-    copies = {Path(out) / source.file_name: source.locate().read_bytes() for source in pretrained.ALL}
-    for path, content in copies.items():
-        if not files.holds(path, content):
-            files.require_replaceable(path)
-    for path, content in copies.items():
-        files.write(path, content)
+    copies = {Path(out) / source.file_name: source.locate() for source in pretrained.ALL}
+    for name in pretrained.teacher_names(teacher):
+        folder = Path(out) / pretrained.teacher_folder_name(name)
+        copies |= {folder / file.name: file for file in pretrained.teacher_files(name)}
+    missing = {path: file for path, file in copies.items() if not (path.is_file() and cmp(path, file, False))}
+    for path in missing:
+        files.require_replaceable(path)
+    for path, file in missing.items():
+        with files.atomic(path) as scratch:
+            shutil.copyfile(file, scratch)
     return list(map(str, copies))

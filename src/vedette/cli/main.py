@@ -46,6 +46,33 @@ size = option("--size", metavar="N|WxH", help="Input size; by default chosen fro
 moved = option("--data", metavar="DATA", help="The run's data set, if it has moved.")
 
 
+def finding(command: Any) -> Any:
+    """The options that have a large model label the pictures."""
+    for one in (
+        option(
+            "--record",
+            default="3min",
+            metavar="TIME",
+            help="How long to record a live camera; 3min by default.",
+        ),
+        option("--frames", type=int, help="How many frames to choose."),
+        option(
+            "--example",
+            multiple=True,
+            metavar="CLASS=PICTURE:X1,Y1,X2,Y2",
+            help="A box round one object; repeatable.",
+        ),
+        option(
+            "--find", metavar="WORDS", help="What to label, such as person,car or 'van=van|delivery truck'."
+        ),
+    ):
+        command = one(command)
+    return command
+
+
+finder = option("--teacher", metavar="NAME|DIR", help="The model for --find, on Hugging Face or in a folder.")
+
+
 def out(meaning: str, required: bool = False) -> Callable[[Any], Any]:
     return option("--out", metavar="DIR", required=required, help=meaning)
 
@@ -79,7 +106,7 @@ class _Commands(click.Group):
 )
 @click.version_option(vedette.__version__, message="vedette %(version)s")
 def commands() -> None:
-    """From a folder of labelled images to a small, fast detector or segmenter on a CPU.
+    """From a camera's video or labelled images to a small, fast detector or segmenter on a CPU.
 
     DATA is a folder with YOLO, Pascal VOC, COCO or labelme labels, or masks.
     MODEL is a run folder, a ready-trained model (craters or ships), or an ONNX file: ours, YOLO or DETR.
@@ -104,14 +131,47 @@ def demo(as_json: bool, **options: Any) -> None:
 
 
 @commands.command()
-@argument("video")
-@option("--every", default="1s", metavar="TIME", help="Such as 500ms or 2min; 1s by default.")
+@argument("video", metavar="VIDEO...", nargs=-1, required=True)
+@option("--every", metavar="TIME", help="Such as 500ms or 2min; 1s by default.")
 @out("Folder for the frames.", required=True)
 @option("--model", metavar="MODEL", help="Pre-label them with this model.")
+@finding
+@finder
 @as_json
 def frames(**options: Any) -> None:
-    """Take frames to label from VIDEO, without near-duplicates."""
+    """Take frames to label from VIDEO, without near-duplicates.
+
+    With --find, a large model labels them, and VIDEO may also be a folder or a live camera.
+    """
     _run("frames", show.frames, **options)
+
+
+@commands.command()
+@argument("data", metavar="DATA|VIDEO...", nargs=-1, required=True)
+@out("Where the copy and its labels are kept; by default NAME-labelled.")
+@option("--classes", default="", metavar="A,B,...", help="Classes to offer. The page can add more.")
+@option("--model", metavar="MODEL", help="Pre-label the frames with this model.")
+@finding
+@finder
+@option("--host", default="127.0.0.1", metavar="ADDRESS", help="Any but loopback needs a token.")
+@option("--port", type=int, help="8341 by default, or a free one if that is taken.")
+@option(
+    "--token",
+    envvar="VEDETTE_TOKEN",
+    metavar="TEXT",
+    help="16 characters or more; best set as VEDETTE_TOKEN.",
+)
+@option("--certificate", metavar="FILE", help="A PEM file, for HTTPS.")
+@option("--key", metavar="FILE", help="The certificate's key.")
+@as_json
+def label(**options: Any) -> None:
+    """Draw and correct boxes on a page, and train from there.
+
+    It takes a data set, a folder of pictures, a video or a live camera, and works on a copy.
+    """
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    _run("label", show.labelled, stop=stop, **options)
 
 
 @commands.command()
@@ -137,6 +197,7 @@ def convert(**options: Any) -> None:
 @commands.command()
 @argument("data")
 @argument("more", metavar="[MORE]...", nargs=-1)
+@finding
 @option(
     "--model",
     metavar="NAME|RUN",
@@ -146,7 +207,9 @@ def convert(**options: Any) -> None:
 @size
 @option("--minutes", type=float, help="Time for loading and training.")
 @option("--epochs", type=int, help="Passes over the data. With neither: 100, or 10 minutes if sooner.")
-@option("--teacher", metavar="MODEL", help="A trained run, or any ONNX detector, to distil from.")
+@option(
+    "--teacher", metavar="MODEL", help="A run or an ONNX detector to distil from, or the model for --find."
+)
 @settings
 @option("--seed", type=int, help="Seed of all randomness; 0 by default.")
 @out("The run folder; by default under runs/.")
@@ -156,7 +219,8 @@ def train(data: str, more: tuple[str, ...], **options: Any) -> None:
     """Train a model on DATA, export it and write a report.
 
     MORE data sets, such as reviewed frames, are learned from but never validated on.
-    With an ONNX --teacher, each may also be a video or a folder of pictures with no labels.
+    With --find or an ONNX --teacher, each may also be a video or a folder of pictures with no labels,
+    and with --find a live camera.
     """
     _run("train", show.exported, data=[data, *more], **options)
 
@@ -300,9 +364,10 @@ def models(**options: Any) -> None:
 
 @commands.command()
 @out("The folder to carry over.", required=True)
+@finder
 @as_json
 def weights(**options: Any) -> None:
-    """Copy the starting weights, for a site with no internet."""
+    """Copy the starting weights and the teachers of --find, for a site with no internet."""
     _run("weights", show.weights, **options)
 
 

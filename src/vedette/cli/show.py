@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vedette.reports.tables import (
+    AGREEMENT,
     RIVALS,
     comparison_tables,
     comparison_terms,
@@ -19,7 +20,7 @@ from vedette.reports.tables import (
 )
 from vedette.tasks import task_named
 from vedette.utils.progress import progress, say
-from vedette.utils.text import Table, event_line, legible, percent
+from vedette.utils.text import Table, counted, event_line, legible, percent
 
 if TYPE_CHECKING:
     from vedette.runtime.model import Result
@@ -53,6 +54,11 @@ def _print(table: Table, width: int | None = None) -> None:
     _table(table[0], table[1:], width)
 
 
+def _caveats(result: dict[str, Any]) -> None:
+    for line in [AGREEMENT] * result["model_labelled"] + result.get("advice", []):
+        print(legible(line))
+
+
 def check(result: dict[str, Any]) -> None:
     origin = "" if result["own_split"] or "val" not in result["splits"] else " (val held out by Vedette)"
     print(f"{result['images']} images, labelled as {result['format']}: {_splits(result)}{origin}")
@@ -61,6 +67,8 @@ def check(result: dict[str, Any]) -> None:
         for name, count in result["classes"].items()
     )
     _table(("Class", task_named(result["task"]).UNIT.title(), ""), rows)
+    if result["model_labelled"]:
+        print(f"{result['model_labelled']} of the images are model-labelled.")
     for problem in result["problems"]:
         print(legible(f"{problem['file']}: {problem['message']}"))
     print(f"{len(result['problems']) or 'No'} problem(s). Contact sheet: {result['contact_sheet']}")
@@ -85,10 +93,7 @@ def exported(result: dict[str, Any]) -> None:
         if rival := result.get(key):
             print(f"{title}, {rival['network']}: {_headline(task, rival['scores'])}")
     print(f"This model: {_headline(task, result['scores'])}")
-    if result["model_labelled"]:
-        print(
-            "The pictures are model-labelled, so these scores are agreement with the teacher, not accuracy."
-        )
+    _caveats(result)
     print(f"Model:  {result['model']}\nReport: {result['report']}")
 
 
@@ -136,9 +141,23 @@ def demo(result: dict[str, Any]) -> None:
 
 
 def frames(result: dict[str, Any]) -> None:
-    print("Wrote {frames} frames to {out}, and dropped {dropped} near-duplicate(s).".format(**result))
+    if "teachers" in result:
+        print(f"Wrote {_splits(result)} frames to {result['out']}. Contact sheet: {result['contact_sheet']}")
+        for line in (f"The teacher found {counted(result['classes'])}.", *result["advice"]):
+            print(legible(line))
+    else:
+        print("Wrote {frames} frames to {out}, and dropped {dropped} near-duplicate(s).".format(**result))
     if result["model_labelled"]:
-        print("They are model-labelled. Correct the labels before you train on them.")
+        print(f"They are model-labelled. Correct them with: vedette label {shlex.quote(result['out'])}")
+
+
+def labelled(result: dict[str, Any]) -> None:
+    print(f"{result['out']} has {counted({kind: n for kind, n in result['frames'].items() if n})} frame(s).")
+    print(
+        f"Model: {result['run']}"
+        if result["run"]
+        else f"To train: vedette train {shlex.quote(result['out'])}"
+    )
 
 
 def event(event: dict[str, Any], as_json: bool) -> None:
@@ -154,6 +173,7 @@ def scores(result: dict[str, Any]) -> None:
     if "robustness" in result:
         _print(scores_table(task, result["robustness"], "Simulated"))
     print(_headline(task, result))
+    _caveats(result)
     print(
         f"Report: {result['report']}" if "report" in result else "--out DIR adds curves and the worst images."
     )
@@ -172,7 +192,7 @@ def predictions(results: Iterator[Result], as_json: bool, out: str | None) -> No
                     seen.update(result.detections.labels)
                 update(result.frame / max(result.frames, 1))
         if not as_json:
-            found = ", ".join(f"{count} {label}" for label, count in seen.most_common()) or "nothing"
+            found = counted(dict(seen.most_common())) or "nothing"
             print(legible(f"{source}: {found}{f' over {result.frame + 1} frames' if result.rate else ''}"))
     if out:
         say(f"The results are in {out}")

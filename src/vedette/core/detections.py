@@ -1,5 +1,6 @@
 """Detections: the boxes, scores and classes found in one picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,15 @@ class Detections:
     scores: np.ndarray  # (n,) from 0 to 1
     class_ids: np.ndarray  # (n,) indices into `classes`
     classes: tuple[str, ...]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Detections]) -> Detections:
+        """All the boxes of one or more parts with the same classes."""
+        xyxy, scores, class_ids = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("xyxy", "scores", "class_ids")
+        )
+        return cls(xyxy, scores, class_ids, parts[0].classes)
 
     def __len__(self) -> int:
         return len(self.scores)

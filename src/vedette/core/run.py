@@ -41,6 +41,11 @@ class Run:
         """Where a recipe trains this run's teacher."""
         return Run(self.folder / "teacher")
 
+    @property
+    def labelled(self) -> Path:
+        """The data set that a teacher labelled for this run."""
+        return self.folder / "model-labelled"
+
     def write_places(self, **places: PathLike | None) -> None:
         """Remembers where the data and the teacher are. The card gets no paths, since models travel."""
         known = {name: os.fspath(Path(place).absolute()) for name, place in places.items() if place}

@@ -55,6 +55,11 @@ class Sample:
     coco_id: int | str | None = None
     mask: Mask | None = None
     grey: bool = False
+    labelled_by: str = ""  # the model whose labels it has, until a person confirms them
+
+    @property
+    def model_labelled(self) -> bool:
+        return bool(self.labelled_by)
 
     @property
     def source(self) -> Path | bytes:

@@ -67,6 +67,7 @@ class Entry:
     embedded: bytes | None = None
     coco_id: int | str | None = None
     paint: Callable[[Size, dict[str, int]], np.ndarray] | None = None  # its mask, from its size and class ids
+    labelled_by: str = ""
 
 
 @dataclass

@@ -84,6 +84,7 @@ def _look(ids: dict[str, int], entry: Entry) -> Sample | Unreadable:
         coco_id=entry.coco_id,
         mask=mask,
         grey=bool(np.abs(np.diff(thumbnail.astype(np.int16))).max() <= _TINT),
+        labelled_by=entry.labelled_by,
     )
 
 

@@ -12,8 +12,11 @@ from vedette.data import duplicates
 from vedette.data.dataset import Dataset, Sample
 
 VAL_SHARE = 0.2
-# A model's card names the version that split its data. Version 1 could leave a class out of `val`.
-SPLIT_VERSION = 2
+# A model's card names the version that split its data. Version 1 could leave a class out of `val`, and
+# version 2 did not tell confirmed pictures from model-labelled ones.
+SPLIT_VERSION = 3
+FEWEST_CONFIRMED = 5  # pictures from which a mixed set is validated on its confirmed ones alone
+_NEIGHBOURS = 2  # the frames on each side of a confirmed `val` picture that are too like it to train on
 Group = list[Sample]  # pictures that stay on one side
 
 
@@ -21,8 +24,13 @@ def _fingerprints(samples: list[Sample]) -> np.ndarray:
     return np.stack([sample.fingerprint for sample in samples])
 
 
+def frame_order(path: object) -> list[str]:
+    """A sort key that puts frame 9 before frame 10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
+
+
 def _in_frame_order(sample: Sample) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(sample.path))]
+    return frame_order(sample.path)
 
 
 def _draw(group: Group) -> bytes:
@@ -107,11 +115,41 @@ def _hold_out(samples: list[Sample], share: float, cover: bool) -> set[Sample]:
     return _cover(groups, val, wanted) if cover else val
 
 
+def last_stretches(recordings: list[list[Group]], share: float) -> set[Sample]:
+    """About `share` of the groups, from the end of each recording, with swaps so that every class is covered."""
+    groups = [group for recording in recordings for group in recording]
+    late = [group for one in recordings for group in one[len(one) - round(share * len(one)) :]]
+    val = {sample for group in late or groups[1:][-1:] for sample in group}
+    return _cover(groups, val, len(val)) if val else val
+
+
+def _confirmed_held_out(samples: list[Sample], share: float) -> dict[str, list[Sample]]:
+    """Validates on confirmed pictures alone. Model-labelled neighbours of those are set aside as `test`."""
+    val = _hold_out([sample for sample in samples if not sample.model_labelled], share, cover=True)
+    ordered = sorted(samples, key=_in_frame_order)
+    near = {
+        other
+        for index, sample in enumerate(ordered)
+        if sample in val
+        for other in ordered[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]
+        if other.model_labelled
+    }
+    train = [sample for sample in samples if sample not in val and sample not in near]
+    return {
+        "train": train,
+        "val": [one for one in samples if one in val],
+        "test": sorted(near, key=_in_frame_order),
+    }
+
+
 def held_out(
     splits: dict[str, list[Sample]], val_share: float, test_share: float, version: int
 ) -> dict[str, list[Sample]]:
     """The splits with a `val` taken from `train`, and a `test` too if one is wanted and missing."""
     train, test = splits["train"], splits["test"]
+    confirmed = sum(not sample.model_labelled for sample in train)
+    if version > 2 and FEWEST_CONFIRMED <= confirmed < len(train) and not (test or test_share):
+        return _confirmed_held_out(train, val_share)
     if test_share and not test:
         chosen = _hold_out(train, test_share, cover=False)
         train, test = [one for one in train if one not in chosen], [one for one in train if one in chosen]

@@ -8,6 +8,7 @@ from vedette.core.run import Run
 from vedette.data.dataset import Dataset
 from vedette.exporting.precision import export_run
 from vedette.metrics.evaluation import Evaluation
+from vedette.reports.advice import advice
 from vedette.reports.html import write_report
 from vedette.reports.tables import RIVALS, scores_table
 from vedette.runtime.load import load
@@ -32,8 +33,6 @@ def report_run(
     history = read_checkpoint(run.checkpoint)[2].history if run.checkpoint.exists() else []
     split = "val" if "val" in dataset.splits else "train (there is no val)"
     subject = f"The exported {card.network} ({card.precision}) on the {split} split of {dataset.root.name}"
-    if labeller := card.trained_on.get("model_labelled"):
-        subject += f", which is model-labelled {labeller}, so scores show agreement and not accuracy"
     further = {key: card.trained_on[key] for key in RIVALS if key in card.trained_on}
     rows = {f"{RIVALS[key]}, {rival['network']}": rival["scores"] for key, rival in further.items()}
     beside = {"On the same pictures": rows | {"This model": card.scores}} if rows else {}
@@ -43,7 +42,8 @@ def report_run(
         ).summary
         beside["On the test split"] = {f"{further['test']['images']} images": further["test"]}
     tables = {**tables, **{heading: scores_table(card.task, rows) for heading, rows in beside.items()}}
-    write_report(run.report, run.folder.resolve().name, subject, evaluation, card, history, tables)
+    warnings = advice(card, dataset, run.folder)
+    write_report(run.report, run.folder.resolve().name, subject, evaluation, card, history, tables, warnings)
     return {
         "run": str(run.folder),
         "model": str(run.onnx),
@@ -56,6 +56,7 @@ def report_run(
         "confidence": card.confidence,
         "scores": card.scores,
         "export": card.export,
-        "model_labelled": bool(labeller),
+        "model_labelled": evaluation.model_labelled,
+        "advice": warnings,
         **further,
     }

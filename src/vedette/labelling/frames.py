@@ -18,18 +18,22 @@ from vedette.utils.progress import progress
 
 _THUMBNAIL = (160, 160)
 _REMEMBERED = 200  # kept frames that a new one is held against
-_CHANGED, _FEWEST_CHANGED = 18, 12  # grey levels, and the thumbnail's pixels that must differ by as much
+_CHANGED, FEWEST_CHANGED = 18, 12  # grey levels, and the thumbnail's pixels that must differ by as much
 
 
-def _thumbnail(picture: Picture) -> np.ndarray:
+def thumbnail_of(picture: Picture) -> np.ndarray:
     """Without its mean brightness, so that a change of exposure is not a new view."""
     grey = cv2.GaussianBlur(picture.fit(_THUMBNAIL).mean(axis=2, dtype=np.float32), (0, 0), 0.7)
-    return np.asarray(grey - grey.mean())
+    return np.asarray((grey - grey.mean()).round(), np.int16)
+
+
+def changed_pixels(a: np.ndarray, b: np.ndarray) -> int:
+    """Between two thumbnails. On a fixed camera, one small object is all that tells two frames apart."""
+    return int(np.count_nonzero(cv2.absdiff(a, b) > _CHANGED)) if a.shape == b.shape else max(a.size, b.size)
 
 
 def _alike(a: np.ndarray, b: np.ndarray) -> bool:
-    """Pixel by pixel, because on a fixed camera one small object is all that tells two frames apart."""
-    return a.shape == b.shape and int(np.count_nonzero(cv2.absdiff(a, b) > _CHANGED)) < _FEWEST_CHANGED
+    return changed_pixels(a, b) < FEWEST_CHANGED
 
 
 def sampled(source: Path, gap: float) -> Iterator[tuple[int, Picture | None]]:
@@ -44,7 +48,7 @@ def sampled(source: Path, gap: float) -> Iterator[tuple[int, Picture | None]]:
             if frame.time + 1e-6 < due:
                 continue
             due = gap * (math.floor((frame.time + 1e-6) / gap) + 1) if gap else 0.0
-            thumbnail = _thumbnail(frame.picture)
+            thumbnail = thumbnail_of(frame.picture)
             if new := not any(_alike(thumbnail, earlier) for earlier in reversed(kept)):
                 kept.append(thumbnail)
             yield frame.index, frame.picture if new else None

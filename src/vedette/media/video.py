@@ -1,11 +1,13 @@
 """Video files to frames."""
 
 import math
+from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -20,6 +22,7 @@ from vedette.utils.threads import cores, parallel_map
 
 _STRETCH_BYTES = 48_000_000  # of shrunken pictures that one decoder may hold
 _FEWEST_PACKETS = 16  # in a stretch, so that starting one is a small part of its cost
+_REORDERED = 16  # packets by which a frame may be stored later than it is shown
 
 
 @dataclass(frozen=True)
@@ -123,14 +126,18 @@ class _Reader:
         yield from self.decode(stream, chain(held, packets))
 
 
+def _rate(stream: av.VideoStream) -> Fraction:
+    stated = stream.guessed_rate or stream.average_rate
+    return Fraction(stated.numerator, stated.denominator) if stated else Fraction(25)
+
+
 def read_video(path: Path, reduction: Reduction | None = None, threads: int | None = None) -> Iterator[Frame]:
     """Every frame of a file. Damage is skipped, and raised as an error after the last good frame."""
     threads = threads or min(cores(), 4)
     with ExitStack() as files:
         reader = _Reader(path, reduction, files)
         stream = reader.open(threads)
-        stated = stream.guessed_rate or stream.average_rate
-        rate = Fraction(stated.numerator, stated.denominator) if stated else Fraction(25)
+        rate = _rate(stream)
         pictures = (
             reader.decode_stretches(stream, reduction, threads)
             if reduction and threads > 1
@@ -150,3 +157,45 @@ def read_video(path: Path, reduction: Reduction | None = None, threads: int | No
         raise VedetteError(
             f"{path} is damaged ({reader.damage or 'no pictures'}); {index} frames could be read."
         )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a video can be decoded from."""
+
+    rate: Fraction
+    count: int  # of frames
+    keys: list[int]  # the indices of its key frames, from 0
+    damage: str | None
+
+
+def read_layout(path: Path) -> Layout:
+    """Reads the whole file, and decodes none of it."""
+    with ExitStack() as files:
+        reader = _Reader(path, None, files)
+        stream, keys, count = reader.open(1), [0], 0
+        for count, packet in enumerate(reader.packets(stream), 1):
+            if packet.is_keyframe and count > 1:
+                keys.append(count - 1)
+        return Layout(_rate(stream), count, keys, reader.damage)
+
+
+def read_frames(path: Path, layout: Layout, indices: Iterable[int]) -> Iterator[Frame]:
+    """Some frames, in order, each decoded from the key frame before it. Damaged ones are left out.
+
+    Times come from counting frames, since a recorder's clock may jump.
+    """
+    wanted = set(indices)
+    last = {layout.keys[bisect_right(layout.keys, index) - 1]: index for index in sorted(wanted)}
+    with ExitStack() as files:
+        reader = _Reader(path, None, files)
+        stream = reader.open(min(cores(), 4) if wanted - set(layout.keys) else 1)
+        packets = reader.packets(stream)
+        for key, end in pairwise([*layout.keys, layout.count]):
+            group = islice(packets, end - key)
+            if key in last:
+                needed = islice(group, last[key] - key + 1 + _REORDERED * (last[key] > key))
+                for index, picture in enumerate(reader.decode(stream, needed), key):
+                    if index in wanted and not picture.damaged:
+                        yield Frame(picture, index, float(index / layout.rate), layout.rate, layout.count)
+            deque(group, 0)

@@ -16,17 +16,17 @@ _TICK = Fraction(1, 90_000)
 
 @contextmanager
 def write_video(
-    path: Path, rate: Fraction, threads: int = 4, by: str | None = None
+    path: Path, rate: Fraction, threads: int = 4, by: str | None = None, crf: int = 25
 ) -> Iterator[Callable[[YuvCanvas, float], None]]:
     """Yields `add(picture, its time in seconds)`. Later pictures are scaled to the first one.
 
-    `by` names the writer whose seal the file gets.
+    `by` names the writer whose seal the file gets. A lower `crf` keeps more detail.
     """
     with (
         atomic(path, by) as scratch,
         av.open(f"file:{scratch}", "w", "mp4", {"movflags": "+faststart"}) as container,
     ):
-        stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "25"})
+        stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": str(crf)})
         assert isinstance(stream, av.VideoStream)
         encoder = stream.codec_context
         encoder.time_base, encoder.thread_type = _TICK, "FRAME"

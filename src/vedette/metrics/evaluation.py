@@ -25,6 +25,11 @@ class Evaluation:
     mistakes: np.ndarray  # (samples, 2): missed and false boxes or pixels
 
     @property
+    def model_labelled(self) -> bool:
+        """Whether the scores are agreement with a model's labels, and so not accuracy."""
+        return any(sample.model_labelled for sample in self.samples)
+
+    @property
     def headline(self) -> dict[str, Any]:
         """What a model card keeps: the overall scores, and each class's count of labels and its recall."""
         overall = {key: value for key, value in self.summary.items() if not isinstance(value, dict)}

@@ -11,7 +11,7 @@ from vedette.core.card import Card
 from vedette.media.images import data_url, encode_image, read_preview
 from vedette.metrics.evaluation import Evaluation
 from vedette.reports.plots import charts
-from vedette.reports.tables import export_table
+from vedette.reports.tables import AGREEMENT, export_table
 from vedette.tasks import task_named
 from vedette.utils import files
 from vedette.utils.text import Table, percent
@@ -54,6 +54,7 @@ def write_report(
     card: Card | None = None,
     history: Sequence[dict[str, Any]] = (),
     tables: Mapping[str, Table] = {},
+    advice: Sequence[str] = (),
 ) -> None:
     """`subject` says what was scored on what. `tables` are shown first, by heading."""
     task = task_named(evaluation.task)
@@ -62,6 +63,7 @@ def write_report(
         "report.html",
         title=title,
         subject=subject,
+        advice=[AGREEMENT] * evaluation.model_labelled + list(advice),
         card=card,
         task=task,
         class_table=task.class_table(evaluation.summary),

@@ -8,6 +8,7 @@ from vedette.utils.text import Table, percent
 
 Rows = Sequence[Mapping[str, Any]]
 # Other models whose scores a run's card may hold, on the run's own validation pictures.
+AGREEMENT = "The pictures are model-labelled, so these scores are agreement with the teacher, not accuracy."
 RIVALS = {"teacher": "Its teacher", "previous": "The model it started from"}
 
 

@@ -83,11 +83,8 @@ def join(parts: Sequence[Detections]) -> Detections:
         return (filled or parts)[0]
     from scipy.spatial import KDTree  # it takes a while to load
 
-    xyxy, scores, ids = (
-        np.concatenate([getattr(p, name) for p in filled]) for name in ("xyxy", "scores", "class_ids")
-    )
-    order = np.argsort(-scores, kind="stable")
-    found = Detections(xyxy, scores, ids, filled[0].classes)[order]
+    found = Detections.joined(filled)
+    found = found[order := np.argsort(-found.scores, kind="stable")]
     origin = np.repeat(np.arange(len(filled)), list(map(len, filled)))[order]
     centres, sides = (
         boxes.centres(found.xyxy),

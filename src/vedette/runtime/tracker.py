@@ -69,6 +69,10 @@ class Tracker:
 
     def update(self, found: Detections, clock: float) -> list[Track]:
         """Returns the established tracks that this frame shows."""
+        return [track for track in self.assign(found, clock) if track.established]
+
+    def assign(self, found: Detections, clock: float) -> list[Track]:
+        """Returns each detection's track, which may be new."""
         step, self._last = clock - self._last, clock
         centres, sides = (
             boxes.centres(found.xyxy),
@@ -92,4 +96,4 @@ class Tracker:
                 owners[index] = Track(centres[index], sides[index], clock)
                 self.tracks.append(owners[index])
             owners[index].votes[label] += 1
-        return [track for track in owners.values() if track.established]
+        return [owners[index] for index in range(len(found))]

@@ -11,7 +11,7 @@ from vedette.core.boxes import area
 from vedette.core.detections import MAX_DETECTIONS, Detections
 from vedette.core.letterbox import Size
 from vedette.data.dataset import Sample
-from vedette.data.formats.voc import annotation
+from vedette.data.formats.voc import MODEL_LABELLED, annotation
 from vedette.data.transforms import LIGHTING, WEATHER, rotation
 from vedette.media.canvas import YuvCanvas
 from vedette.media.draw import FALSE, RIGHT, annotate, class_colour, draw_boxes
@@ -121,4 +121,4 @@ def label_file(image: Path) -> Path:
 
 
 def encode_labels(image: Path, size: Size, found: Detections) -> bytes:
-    return annotation(image.name, size, found.labels, found.xyxy.round(), source="model-labelled")
+    return annotation(image.name, size, found.labels, found.xyxy.round(), MODEL_LABELLED)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -19,11 +19,13 @@ from vedette.media.images import as_values, read_pixels, read_reduced
 from vedette.tasks import task_named
 from vedette.training import distributed
 from vedette.training.augment import mosaic, random_view
+from vedette.training.copy_paste import Cutout, cutouts, with_pasted
 from vedette.training.input_size import picture_pixels, sides_seen
 from vedette.training.settings import Settings
 
 _Pixels = tuple[np.ndarray, np.ndarray | None]  # a picture and its mask, reduced to the input size
 _WIDE_EVERY = 5  # steps between batches of fewer, wider crops, which show context and the largest objects
+_CUT_FROM = 100  # pictures, at most, whose objects are pasted into others
 _ROOM = 0.8  # the share of a crop that an object may fill
 _MOST_REPEATS = 4.0  # how much more often a rare class may be drawn than the commonest
 
@@ -76,6 +78,13 @@ class Batches:
         # An epoch is as many pixels as the training pictures have at the input size.
         repeats = len(EIGHTFOLD) if settings.augment == "eightfold" else crops
         self.per_epoch = math.ceil(len(samples) * repeats / (self._batch * distributed.world_size()))
+        self._cutouts = self._cut_out() if settings.paste and not (self._masked or settings.normalise) else []
+
+    def _cut_out(self) -> list[Cutout]:
+        indices = range(0, len(self._samples), 1 + len(self._samples) // _CUT_FROM)
+        samples = [self._samples[index] for index in indices]
+        scales = [self._settings.seen(sample.size)[0] / sample.size[0] for sample in samples]
+        return cutouts(samples, [self._pixels(index)[0] for index in indices], scales)
 
     def _index(self, position: int) -> int:
         """The sample at a position of an endless run of shuffled passes, each weighted by class."""
@@ -158,6 +167,9 @@ class Batches:
             return crop(index, window)
 
         views = [view(step * self._batch + slot) for slot in range(count)]
+        if self._cutouts:
+            paste = partial(with_pasted, objects=self._cutouts, spread=settings.scale, flip=settings.flip)
+            views = [paste(one, random=random) if random.random() < settings.paste else one for one in views]
         masks = [view.mask for view in views if view.mask is not None]
         columns = (
             np.stack([view.image for view in views]),

@@ -84,9 +84,9 @@ def fit(
         scores = scorer(Model(TorchEngine(trainer.average, card))).headline
         run_state.history.append({"epoch": run_state.step / batches.per_epoch, "scores": scores})
         run_state.validated, score = run_state.step, scores[best_by] or 0.0
-        if run_state.best is None or score >= run_state.best:
+        if run_state.best is None or score >= run_state.best - settings.tolerance * (not baseline):
             keep(scores=scores, confidence=scores["confidence"])
-            run_state.best = score
+            run_state.best = max(score, run_state.best or 0.0)
         schedule.validated(time.monotonic() - start)
 
     def save() -> float:

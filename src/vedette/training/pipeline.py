@@ -67,7 +67,7 @@ def _read_taught(
 ) -> tuple[PathLike, list[Dataset], dict[str, Any]]:
     """The first set's place, each set with the teacher's labels, and what the card should say of that."""
     places, datasets, facts = [], list[Dataset](), dict[str, Any]()
-    for source, name in zip(sources, numbered("model-labelled"), strict=False):
+    for source, name in zip(sources, numbered(run.labelled.name), strict=False):
         if not (labelled := has_labels(source)):
             if not distributed.rank():
                 label_pictures(
@@ -77,12 +77,8 @@ def _read_taught(
         dataset = load_dataset(source, "detect", **({} if datasets else splitting))
         if not datasets and labelled:
             dataset, facts["teacher"] = fill_labels(dataset, teacher)
-        elif not datasets:
-            if not dataset.classes:
-                raise VedetteError(
-                    "The teacher found nothing in the pictures. Try it with `vedette predict`."
-                )
-            facts["model_labelled"] = f"by {teacher.card.network}"
+        elif not (datasets or dataset.classes):
+            raise VedetteError("The teacher found nothing in the pictures. Try it with `vedette predict`.")
         places.append(source)
         datasets.append(dataset)
     return places[0], datasets, facts

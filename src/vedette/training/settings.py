@@ -35,6 +35,7 @@ class Settings(BaseModel):
     val_share: float = Field(VAL_SHARE, gt=0, le=0.5)
     test_share: float = Field(0.0, ge=0, le=0.33)
     best_by: str | None = None
+    tolerance: float = Field(0.0, ge=0, le=1)
     confidence: float | None = Field(None, gt=0, lt=1)
     precision: Precision = "auto"
 
@@ -62,6 +63,7 @@ class Settings(BaseModel):
     transpose: float = Field(0.0, ge=0, le=1)
     rotate: float = Field(0.0, ge=0, le=1)
     mosaic: float = Field(0.0, ge=0, le=1)
+    paste: float = Field(0.0, ge=0, le=1)
     scale: float = Field(0.3, ge=0, le=2)
     stretch: float = Field(0.1, ge=0, le=1)
     shift: float = Field(0.1, ge=0, le=0.5)

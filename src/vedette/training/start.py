@@ -1,6 +1,7 @@
 """What a run starts from: a named variant, an earlier run to fine-tune, or its own checkpoint."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -129,7 +130,10 @@ def _origin(card: Card) -> str:
 
 
 def _facts(dataset: Dataset, parent: Card) -> dict[str, Any]:
+    models = Counter(sample.labelled_by for sample in dict.fromkeys(dataset.samples) if sample.model_labelled)
+    labellers = ", ".join(f"{count} picture(s) by {model}" for model, count in models.items())
     return {
+        **({"model_labelled": labellers} if models else {}),
         **({"credit": parent.trained_on["credit"]} if "credit" in parent.trained_on else {}),
         "data": dataset.root.name,
         "images": len(set(dataset.split("train"))),

@@ -9,6 +9,10 @@ class VedetteError(Exception):
     """Something the user can put right. The message names the cause and, where there is one, the cure."""
 
 
+class Conflict(VedetteError):
+    """A change that would overwrite someone else's."""
+
+
 class Unreadable(VedetteError):
     """A fault of one file, for which a reader of many files leaves out only that one."""
 

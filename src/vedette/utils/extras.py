@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from collections.abc import Sequence
 from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
@@ -31,8 +32,9 @@ def _requirement(extra: str) -> str:
     return f".[{extra}]"
 
 
-def require_extra(extra: str, job: str) -> None:
-    if not all(map(find_spec, _EXTRAS[extra])):
+def require_extra(extra: str, job: str, also: Sequence[str] = ()) -> None:
+    """`also` names modules of the extra that only this job needs."""
+    if not all(map(find_spec, (*_EXTRAS[extra], *also))):
         requirement = _requirement(extra)
         place = " in Vedette's source folder" if requirement == f".[{extra}]" else ""
         command = shlex.join([sys.executable, "-m", "pip", "install", requirement])

@@ -41,3 +41,8 @@ def as_cell(value: Any) -> Any:
         if isinstance(value, str) and normalize("NFKC", value).lstrip().startswith(tuple("=+-@"))
         else value
     )
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    """Such as `3 person, 1 car`."""
+    return ", ".join(f"{count} {name}" for name, count in counts.items())

@@ -7,7 +7,7 @@ import pytest
 from vedette.utils.errors import VedetteError
 from vedette.watching.config.site import Site
 from vedette.watching.storage.shapes import Shapes
-from vedette.watching.web.sessions import Sessions
+from vedette.web.sessions import Sessions
 
 WRITTEN, DRAWN = [(0, 0), (1, 0), (1, 1)], [(0, 0), (0.5, 0), (0.5, 0.5)]
 BOW_TIE = [(0, 0), (1, 0), (0, 1), (1, 1)]

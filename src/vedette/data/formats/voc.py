@@ -16,6 +16,7 @@ from vedette.utils.documents import LARGEST_LABELS, read_bytes
 from vedette.utils.text import legible
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+MODEL_LABELLED, DRAFT, CONFIRMED = "model-labelled", "draft", "operator"  # values of <source><annotation>
 
 
 def find(folder: Folder) -> list[Path]:
@@ -36,6 +37,12 @@ def parse_boxes(content: bytes) -> tuple[etree._Element, list[Box]]:
         Box(class_name(_text(item, "name")), [float(_text(item, f"bndbox/{corner}")) for corner in _CORNERS])
         for item in root.findall("object")
     ]
+
+
+def labelled_by(root: etree._Element) -> str:
+    """The model whose labels these are, or nothing if they are a person's."""
+    unconfirmed = root.findtext("source/annotation") in (MODEL_LABELLED, DRAFT)
+    return class_name(root.findtext("source/model") or "a model") if unconfirmed else ""
 
 
 def read(folder: Folder, label_files: list[Path]) -> Labels:
@@ -60,7 +67,10 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
                 folder.report(file, "is in none of the lists in ImageSets; left out")
                 continue
             given = given or [folder.split_of(image)]
-            entries += [Entry(image, file, boxes, split, stated_size=(width, height)) for split in given]
+            by = labelled_by(root)
+            entries += [
+                Entry(image, file, boxes, one, stated_size=(width, height), labelled_by=by) for one in given
+            ]
     folder.report_unlabelled(paired)
     return Labels(entries, folder.class_list()[1])
 
@@ -77,12 +87,13 @@ def annotation(
     xyxy: np.ndarray,
     source: str = "",
     difficult: Sequence[bool] = (),
+    **notes: object,
 ) -> bytes:
-    """One picture's XML. `source` says where the labels came from."""
+    """One picture's XML. `source` says where the labels came from, and `notes` are stored beside it."""
     root = etree.Element("annotation")
     _add(root, filename=name)
     if source:
-        _add(etree.SubElement(root, "source"), annotation=source)
+        _add(etree.SubElement(root, "source"), annotation=source, **notes)
     _add(etree.SubElement(root, "size"), width=size[0], height=size[1], depth=3)
     for label, box, hard in zip_longest(labels, xyxy.astype(float).round(3), difficult):
         item = etree.SubElement(root, "object")
@@ -97,7 +108,8 @@ def write(dataset: Dataset, out: Path) -> None:
     stems: dict[str, list[str]] = {split: [] for split in dataset.splits}
     for split, sample, image in copy_images(dataset, out / "JPEGImages", by_split=False):
         labels = [dataset.classes[index] for index in sample.class_ids]
-        xml = annotation(image.name, sample.size, labels, sample.xyxy, difficult=sample.crowd.tolist())
+        source = MODEL_LABELLED * sample.model_labelled
+        xml = annotation(image.name, sample.size, labels, sample.xyxy, source, sample.crowd.tolist())
         (out / "Annotations" / f"{image.stem}.xml").write_bytes(xml)
         stems[split].append(image.stem)
     (out / "ImageSets" / "Main").mkdir(parents=True)

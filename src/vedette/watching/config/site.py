@@ -1,10 +1,10 @@
 """The site file's schema. The manual's tables follow this file."""
 
-import ipaddress
 from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     PlainValidator,
@@ -19,6 +19,7 @@ from vedette.watching.config.fields import Address, File, Name, Names, Seconds, 
 from vedette.watching.outputs import OUTPUTS, output_named
 from vedette.watching.rules import parse_rule
 from vedette.watching.rules.base import AlarmRule, Rule
+from vedette.web.access import Access
 
 FORMAT = 1
 FAULTS = ("offline", "blind")  # the alarms that every camera has
@@ -91,27 +92,27 @@ class Storage(Section):
     after: Annotated[Seconds, Field(le=60)] = 5.0
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+def _long_enough(token: SecretStr) -> SecretStr:
+    Access(token=token.get_secret_value())
+    return token
 
 
 class Web(Section):
     enabled: bool = True
     host: Name = "127.0.0.1"
     port: Address | None = None
-    token: (
-        Annotated[SecretStr, check(lambda t: len(t) >= 16, "a token needs 16 characters or more")] | None
-    ) = None
+    token: Annotated[SecretStr, AfterValidator(_long_enough)] | None = None
     certificate: File | None = None
     key: File | None = None
 
+    @property
+    def access(self) -> Access:
+        token = self.token.get_secret_value() if self.token else None
+        return Access(self.host, self.port, token, self.certificate, self.key)
+
     @model_validator(mode="after")
     def _guarded(self) -> Web:
-        if not (self.token or is_loopback(self.host)):
-            raise ValueError(f"listening on {self.host} needs a `token`, since others could reach the page")
+        _ = self.access  # refuses an open page with no token
         return self
 
 

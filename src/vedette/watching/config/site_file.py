@@ -35,6 +35,14 @@ class Source:
         return f"Source({self.file or 'live'})"
 
 
+def live_source(written: str) -> Source | None:
+    """The device or stream that a text names, or None if it is a file's name."""
+    if written.isdecimal() or written.startswith("/dev/"):
+        return Source(live=f"/dev/video{written}" if written.isdecimal() else written, device=True)
+    scheme, marked, rest = written.partition("://")
+    return Source(live=f"{scheme.lower()}://{rest}") if marked and scheme.lower() in _SCHEMES else None
+
+
 def _named(file: Path) -> str:
     """For a message. What does not end like a file's name may be a key or an address with a token in it."""
     return str(file) if re.fullmatch(r"\.[A-Za-z]\w{1,3}", file.suffix) else "It"
@@ -112,11 +120,8 @@ class SiteFile:
 
     def _source(self, name: str, camera: Camera) -> Source:
         written, place = camera.source.get_secret_value().strip(), ("cameras", name, "source")
-        if written.isdecimal() or written.startswith("/dev/"):
-            return Source(live=f"/dev/video{written}" if written.isdecimal() else written, device=True)
-        scheme, marked, rest = written.partition("://")
-        if marked and scheme.lower() in _SCHEMES:
-            return Source(live=f"{scheme.lower()}://{rest}")
+        if live := live_source(written):
+            return live
         file = beside(self.folder, written)
         if not file.exists() or file.is_dir():
             shown = "It" if re.search(r"[:@=]", written) else _named(file)

@@ -181,6 +181,9 @@ class Store:
             ("UPDATE events SET cleared = ?, acknowledged = ? WHERE id = ?", (cleared, acknowledged, alarm))
         )
 
+    def mark_false(self, name: str, false: bool) -> None:
+        self.write(("UPDATE events SET false_alarm = ? WHERE id = ?", (false, name)))
+
     def open_alarms(self) -> list[tuple[Event, bool, float | None]]:
         """Each one's start, whether its cause has gone, and when it was acknowledged."""
         with self.changed:
@@ -266,28 +269,29 @@ class Store:
         except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
             raise self._damaged(error) from error
 
-    def history(self, chosen: Filter, most: int) -> list[Event]:
-        """Newest first, each with its `seq` and, for a start, what became of its alarm."""
-        where, values = chosen.sql()
-        columns = "body, seq, open, acknowledged, lasted"
+    def _select(self, where: str, values: Sequence[Any], most: int) -> list[Event]:
+        columns = "body, seq, open, acknowledged, lasted, false_alarm"
         query = f"SELECT {columns} FROM events WHERE {where} ORDER BY seq DESC LIMIT ?"
         with self._reader() as db:
             return [
                 {"seq": seq, "open": bool(still), "acknowledged": acknowledged, "lasted": lasted}
+                | {"false_alarm": bool(false)}
                 | json.loads(body)
-                for body, seq, still, acknowledged, lasted in db.execute(query, [*values, most])
+                for body, seq, still, acknowledged, lasted, false in db.execute(query, [*values, most])
             ]
+
+    def history(self, chosen: Filter, most: int) -> list[Event]:
+        """Newest first, each with its `seq` and, for a start, what became of its alarm."""
+        return self._select(*chosen.sql(), most)
 
     def event(self, name: str) -> Event | None:
         with self.changed:
             unsaved = [event for _, event in self._unsaved if event["id"] == name]
-        with self._reader() as db:
-            row = db.execute("SELECT body FROM events WHERE id = ?", (name,)).fetchone()
-            return json.loads(row[0]) if row else next(iter(unsaved), None)
+        return next(iter(self._select("id = ?", [name], 1) + unsaved), None)
 
     def counts(self, chosen: Filter) -> list[dict[str, Any]]:
-        """Starts by camera, rule and reason. A crossing's reason is its class and direction."""
-        where, values = replace(chosen, type="start").sql()
+        """Starts, or the chosen type, by camera, rule and reason. A crossing's is its class and direction."""
+        where, values = replace(chosen, type=chosen.type or "start").sql()
         query = (
             f"SELECT camera, rule, reason, count(*) FROM events WHERE {where} GROUP BY camera, rule, reason"
         )
@@ -296,6 +300,11 @@ class Store:
                 dict(zip(("camera", "rule", "reason", "count"), row, strict=True))
                 for row in db.execute(query, values)
             ]
+
+    def names(self) -> list[tuple[str, str]]:
+        """Each camera and rule that has events, whether or not the site file still has it."""
+        with self._reader() as db:
+            return db.execute("SELECT DISTINCT camera, rule FROM events WHERE type = 'start'").fetchall()
 
     def close(self) -> None:
         with self.changed:

@@ -26,6 +26,9 @@ _MIGRATIONS = (
     CREATE TABLE clock (id INTEGER PRIMARY KEY, wall REAL NOT NULL, skew REAL NOT NULL);  -- last noted
     CREATE TABLE rejected (output TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (output, id));
     """,
+    """
+    ALTER TABLE events ADD COLUMN false_alarm INTEGER NOT NULL DEFAULT 0;  -- as an operator marked it
+    """,
 )
 FORMAT = len(_MIGRATIONS)
 _LONGEST_CHECK = 2.0  # seconds; damage in the rest of a large store is found when it is read

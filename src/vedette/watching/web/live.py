@@ -1,5 +1,6 @@
 """The API for live pictures and drawn shapes."""
 
+import time
 import uuid
 from functools import lru_cache
 from typing import Annotated, Any
@@ -54,7 +55,7 @@ def live_routes(watcher: Watcher) -> APIRouter:
         watcher.media_store.put(f"{name}.jpg", lambda file: write_image(file, moment.picture.rgb()))
         if not watcher.media_store.has(f"{name}.jpg"):
             raise HTTPException(507, "There is no room to store the picture.")
-        return {"id": name, "camera": camera, **moment.to_json()}
+        return {"id": name, "camera": camera, "recorded": time.time(), **moment.to_json()}
 
     @api.put("/shapes")
     def draw(drawing: Drawing) -> None:

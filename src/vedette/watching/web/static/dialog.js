@@ -5,6 +5,7 @@ import { $, toast } from "./common.js";
 const dialogs = [...document.querySelectorAll(".sheet")]; // each lies over those before it
 const opened = () => dialogs.filter((one) => one.open);
 const openers = new Map();
+const hooks = new Map();
 
 function coverTheRest() {
   $("main").inert = $("nav").inert = opened().length > 0;
@@ -12,6 +13,7 @@ function coverTheRest() {
 }
 
 function show(dialog, title, content) {
+  hooks.delete(dialog);
   dialog.querySelector("h2").textContent = title;
   dialog.querySelector(".content").replaceChildren(...content.filter(Boolean));
   if (dialog.open) return;
@@ -27,6 +29,7 @@ function hide(dialog) {
   dialog.querySelector(".content").replaceChildren();
   coverTheRest();
   openers.get(dialog).focus({ preventScroll: true });
+  hooks.get(dialog)?.closed();
   dispatchEvent(new Event("changed"));
 }
 
@@ -41,6 +44,9 @@ export const showDialog = (title, ...content) => show($("#dialog"), title, conte
 // For an alarm's snapshot. A drawing or a review that is under way waits beneath it.
 export const showEvidence = (title, ...content) => show($("#evidence"), title, content);
 
+// Until the dialog closes, `key` gets the first look at each key, and returns whether it has used it.
+export const whileOpen = (key, closed) => hooks.set($("#dialog"), { key, closed });
+
 export function closeDialog(message) {
   close($("#dialog"));
   if (message) toast(message);
@@ -48,5 +54,9 @@ export function closeDialog(message) {
 
 history.replaceState(null, ""); // a reload opens no dialog
 addEventListener("popstate", ({ state }) => opened().filter(({ id }) => !state?.dialogs.includes(id)).forEach(hide));
-addEventListener("keydown", ({ key, repeat }) => key === "Escape" && !repeat && close(opened().at(-1)));
+addEventListener("keydown", (event) => {
+  const top = opened().at(-1);
+  if (event.key === "Escape" && !event.repeat) close(top);
+  else hooks.get(top)?.key(event);
+});
 for (const dialog of dialogs) dialog.querySelector(".close").addEventListener("click", () => close(dialog));

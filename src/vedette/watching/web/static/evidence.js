@@ -1,6 +1,6 @@
 // What is known of one event: its facts, its snapshot with the boxes, and its clip.
 
-import { button, Failure, html, when } from "./common.js";
+import { api, button, Failure, html, when } from "./common.js";
 import { Picture } from "./picture.js";
 
 export const titleOf = ({ camera, rule, reason }) => `${camera} · ${rule}: ${reason}`;
@@ -15,20 +15,38 @@ export function facts({ recorded, time, lasted, position, type }) {
   ].filter(Boolean).join(" · ");
 }
 
+const LONGEST_WAIT = 120; // seconds after its event by which a clip has been written
+
+// Waits for a clip that is still being recorded, for as long as its dialog is open.
+async function play(clip, { id }, control) {
+  try {
+    while (clip.isConnected) {
+      const { clip: ready, age } = await api(`events/${id}`);
+      if (ready) break;
+      if (age > LONGEST_WAIT) throw new Failure("No clip is stored for this event.");
+      control.textContent = "Waiting for the clip…";
+      await new Promise((resolve) => setTimeout(resolve, 700));
+    }
+  } finally {
+    control.textContent = "Play the clip";
+  }
+  if (!clip.isConnected) return;
+  clip.src = `api/media/${id}.mp4`;
+  await clip.play().catch(() => Promise.reject(new Failure("The clip cannot be played.")));
+}
+
 // Returns a dialog's content, with `controls` beside the clip's button.
 export function evidence(event, classes, ...controls) {
   const about = html("p", { class: "dim" }, facts(event));
   const none = html("p", {}, "No picture is stored for this event.");
-  if (event.snapshot === false) return [about, none];
+  if (event.snapshot === false) return [about, none, html("div", { class: "bar" }, ...controls)];
 
   const picture = new Picture(`api/media/${event.id}.jpg`);
   const clip = html("video", { controls: "", playsinline: "", hidden: "" });
   const swap = button("Play the clip", async () => {
     const playing = clip.hidden;
-    if (playing) {
-      clip.src = `api/media/${event.id}.mp4`;
-      await clip.play().catch(() => Promise.reject(new Failure("The clip is still being recorded, or is no longer stored.")));
-    } else clip.pause();
+    if (playing) await play(clip, event, swap);
+    else clip.pause();
     [clip.hidden, picture.frame.hidden] = [!playing, playing];
     swap.textContent = playing ? "Show the snapshot" : "Play the clip";
   });

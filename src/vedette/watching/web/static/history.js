@@ -1,69 +1,142 @@
-// Past events with their counts and clips, and the frames that have been reviewed.
+// Past events with their counts and clips.
 
-import { $, api, attempt, button, html, options } from "./common.js";
-import { showDialog } from "./dialog.js";
+import { $, api, attempt, button, explain, Failure, html, options, setText, toast } from "./common.js";
+import { closeDialog, showDialog } from "./dialog.js";
 import { evidence, facts, titleOf } from "./evidence.js";
 import { review } from "./review.js";
 import { thumbnail } from "./transfers.js";
 
 const PAGE = 50;
+const [form, list] = [$("#filters"), $("#history")];
+const rows = new Map(); // by event, kept so that the focus and the thumbnails last
 let cameras = [];
+let stored = []; // each camera and rule that has events
 let shown = [];
-let turn = 0;
+let asked, turn = 0;
 
 export const classesOf = (name) => [...new Set(cameras.filter((one) => one.name === name || !name).flatMap((one) => one.classes))];
 
+function offer(field, names, chosen = form.elements[field].value) {
+  const select = form.elements[field];
+  const wanted = [...new Set(["", ...names, chosen])]; // a filter outlives its camera or rule
+  if (JSON.stringify(wanted) === JSON.stringify([...select.options].map(({ value }) => value))) return;
+  select.replaceChildren(new Option("All", ""), ...options(wanted.slice(1)));
+  select.value = chosen;
+}
+
 export function setCameras(current) {
   cameras = current;
-  const rules = [...new Set(cameras.flatMap((camera) => camera.rules.map(({ name }) => name))), "offline", "blind"];
-  for (const [field, names] of [["camera", cameras.map(({ name }) => name)], ["rule", rules]]) {
-    const select = $("#filters").elements[field];
-    const chosen = select.value;
-    const wanted = [...new Set(["", ...names, chosen])]; // a filter outlives its camera or rule
-    if (JSON.stringify(wanted) === JSON.stringify([...select.options].map(({ value }) => value))) continue;
-    select.replaceChildren(new Option("All", ""), ...options(wanted.slice(1)));
-    select.value = chosen;
+  const rules = cameras.flatMap((camera) => camera.rules.map(({ name }) => name));
+  offer("camera", [...cameras.map(({ name }) => name), ...stored.map(([camera]) => camera)]);
+  offer("rule", [...rules, "offline", "blind", ...stored.map(([, rule]) => rule)]);
+}
+
+// In Unix time. A day with no time counts whole, and a minute too.
+function moment(field, title) {
+  const [day, time] = [form.elements[field], form.elements[`${field}-time`]];
+  if (day.validity.badInput || time.validity.badInput || (time.value && !day.value)) {
+    throw new Failure(`Complete the date or time under ${title}, or clear it.`);
   }
+  return day.value && new Date(`${day.value}T${time.value || (field === "since" ? "00:00" : "23:59")}`) / 1000 + 60 * (field === "until");
 }
 
 function filters() {
-  const given = [...new FormData($("#filters"))].filter(([, value]) => value);
-  return new URLSearchParams(given.map(([key, value]) => [key, ["since", "until"].includes(key) ? new Date(value) / 1000 : value]));
+  const { camera, rule, type } = Object.fromEntries(new FormData(form));
+  const given = { camera, rule, type, since: moment("since", "From"), until: moment("until", "To") };
+  return new URLSearchParams(Object.entries(given).filter(([, value]) => value));
 }
 
-function open(event) {
-  const [title, classes] = [titleOf(event), classesOf(event.camera)];
-  const correct = () => review(title, event.id, event.detections, classes, event.reviewed);
-  showDialog(title, ...evidence(event, classes, button(event.reviewed ? "Edit the review" : "False alarm: correct the boxes", correct, "primary")));
+async function open(id) {
+  const event = await api(`events/${id}`); // another operator may have reviewed it
+  const title = titleOf(event);
+  const mark = (false_alarm) => api(`events/${id}/verdict`, "PUT", { false_alarm });
+  const isFalse = async () => {
+    await mark(true);
+    await (event.snapshot ? review(title, { id }) : closeDialog("It is marked as a false alarm."));
+  };
+  const isTrue = () => mark(false).then(() => closeDialog("The mark is removed."));
+  showDialog(title, ...evidence(event, classesOf(event.camera),
+    event.snapshot && button(event.reviewed ? "Edit the review" : "Correct the boxes", () => review(title, { id })),
+    event.false_alarm ? button("It was real", isTrue) : button("False alarm", isFalse, "primary")));
 }
 
-const row = (event) =>
-  html("button", { class: "event", click: () => open(event) },
-    event.snapshot ? thumbnail(event.id) : html("span", { class: "blank" }),
-    html("span", { class: "grow" }, html("b", {}, titleOf(event)), html("small", {}, facts(event))),
-    event.open && html("span", { class: "tag open" }, "open"),
-    event.reviewed && html("span", { class: "tag" }, "reviewed"));
+function row(event) {
+  const { id, snapshot, open: still, reviewed, false_alarm } = event;
+  const old = rows.get(id) ?? { node: html("button", { class: "event", click: attempt(() => open(id)) }) };
+  const state = JSON.stringify([snapshot, still, reviewed, false_alarm, event.lasted]);
+  const tags = [still && ["open", "tag open"], false_alarm && ["false", "tag"], reviewed && ["reviewed", "tag"]].filter(Boolean);
+  if (old.state !== state) {
+    old.node.replaceChildren(
+      snapshot ? (old.image ??= thumbnail(id)) : html("span", { class: "blank" }),
+      html("span", { class: "grow" }, html("b", {}, titleOf(event)), html("small", {}, facts(event))),
+      ...tags.map(([text, style]) => html("span", { class: style }, text)));
+  }
+  rows.set(id, Object.assign(old, { state }));
+  return old.node;
+}
 
-export async function showEvents(more = false) {
-  const [query, mine] = [filters(), ++turn];
-  const limit = Math.min(Math.max(shown.length, PAGE), 1000);
-  const page = more ? `before=${shown.at(-1).seq}&limit=${PAGE}` : `limit=${limit}`;
-  $("#csv").href = `api/events.csv?${query}`;
-  const [events, counts] = await Promise.all([api(`events?${query}&${page}`), api(`counts?${query}`)]);
-  if (mine !== turn) return; // the filters have changed since
-  shown = more ? [...shown, ...events] : events;
-  $("#more").hidden = events.length < (more ? PAGE : limit);
-  $("#history").replaceChildren(...(shown.length ? shown.map(row) : [html("p", { class: "dim" }, "No events match.")]));
+function showRows(events, note) {
+  shown = events;
+  const nodes = events.map(row);
+  for (const [id, { node }] of rows) if (!nodes.includes(node) && rows.delete(id)) node.remove();
+  nodes.forEach((node, index) => list.children[index] === node || list.insertBefore(node, list.children[index]));
+  setText($("#no-events"), note);
+}
+
+function showCounts(counts, type) {
   $("#counts").replaceChildren(...counts.map(({ camera, rule, reason, count }) =>
-    html("div", { class: "count" }, html("b", {}, String(count)), reason, html("small", {}, `${camera} · ${rule}`))));
+    html("div", { class: "count" }, html("b", {}, String(count)), reason, html("small", {}, `${camera} · ${rule}${type === "end" ? " · ends" : ""}`))));
 }
 
-export async function showReviewed() {
-  const names = await api("reviews");
-  $("#reviewed-count").textContent = `${names.length} reviewed frame${names.length === 1 ? "" : "s"}.`;
-  $("#gallery").replaceChildren(...names.map((id) =>
-    html("button", { "aria-label": "Edit the review", click: attempt(() => review("Reviewed frame", id, [], classesOf(), true)) }, thumbnail(id, 320))));
+async function load(query, how) {
+  const mine = ++turn;
+  // New events wait behind a button, so that nothing moves under the pointer.
+  const held = how !== "fresh" && String(query) === asked && shown.length > 0;
+  const limit = held && how !== "older" ? Math.min(shown.length, 1000) : PAGE;
+  const before = !held ? "" : `&before=${how === "older" ? shown.at(-1).seq : shown[0].seq + 1}`;
+  const [events, other, names] = await Promise.all([
+    api(`events?${query}&limit=${limit}${before}`),
+    api(held ? `events?${query}&limit=1` : `counts?${query}`),
+    held ? stored : api("names"),
+  ]);
+  if (mine !== turn) return; // the filters have changed since
+  [asked, stored] = [String(query), names];
+  $("#newer").disabled = !(held && other[0]?.seq > shown[0].seq);
+  if (!held) showCounts(other, query.get("type"));
+  if (!held || how === "older") $("#more").hidden = events.length < limit;
+  const all = how === "older" ? [...shown, ...events] : [...events, ...(held ? shown.slice(limit) : [])];
+  showRows(all, all.length ? "" : "No events match.");
 }
 
-$("#filters").addEventListener("change", () => showEvents());
-$("#more").addEventListener("click", attempt(() => showEvents(true)));
+// `how` is "fresh" to start again from the newest, "older" for another page, and otherwise the rows are updated.
+export async function showEvents(how) {
+  let query;
+  const mine = turn + 1;
+  try {
+    query = filters();
+    $("#csv").href = `api/events.csv?${query}&${new URLSearchParams({ zone: Intl.DateTimeFormat().resolvedOptions().timeZone })}`;
+    await load(query, how);
+  } catch (error) {
+    if (query && mine !== turn) return;
+    if (query && String(query) === asked) return how && toast(explain(error), "failed");
+    // What is on show belongs to other filters.
+    [asked, turn] = [undefined, turn + 1];
+    if (!query) $("#csv").removeAttribute("href");
+    [$("#more").hidden, $("#newer").disabled] = [true, !query];
+    showCounts([]);
+    showRows([], explain(error));
+  }
+}
+
+for (const [field, value] of JSON.parse(sessionStorage.getItem("filters") ?? "[]")) {
+  if (["camera", "rule"].includes(field)) offer(field, [], value);
+  form.elements[field].value = value;
+}
+form.addEventListener("change", () => {
+  sessionStorage.setItem("filters", JSON.stringify([...new FormData(form)]));
+  showEvents("fresh");
+});
+// A date that is only partly typed fires no change.
+form.addEventListener("focusout", ({ target }) => (target.validity?.badInput || !asked) && showEvents("fresh"));
+$("#newer").addEventListener("click", attempt(() => showEvents("fresh")));
+$("#more").addEventListener("click", attempt(() => showEvents("older")));

@@ -28,7 +28,7 @@ class Tile {
     this.picture.node.append(html("div", { class: "badges" }, this.state, this.alarm, this.faults), this.age, this.accept);
     const capture = async () => {
       const frame = await api(`captures?${this.query}`, "POST");
-      await review(`Missed on ${name}`, frame.id, frame.detections, this.camera.classes);
+      await review(`Missed on ${name}`, frame);
     };
     const miss = html("button", { "aria-label": "Capture a miss", click: attempt(capture) }, "Capture", html("span", { class: "rest" }, " a miss"));
     const tools = [miss, button("Draw", async () => drawShape(this.camera, await this.still()))];

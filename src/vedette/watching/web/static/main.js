@@ -3,8 +3,9 @@
 import { guardingAlarms, showAlarms, showAlarmsUnknown } from "./alarms.js";
 import { $, api, button, Failure, html, setText, toast } from "./common.js";
 import { closeDialog, showDialog } from "./dialog.js";
-import { setCameras, showEvents, showReviewed } from "./history.js";
+import { setCameras, showEvents } from "./history.js";
 import { showCameras, showCamerasUnknown } from "./live.js";
+import { showReviewed } from "./reviewed.js";
 import { locked, showSession } from "./session.js";
 import { sound } from "./sound.js";
 
@@ -13,12 +14,12 @@ const LATE = 3000; // without an answer, after which nothing on the page counts 
 const SETTLE = 600; // for an event's snapshot to be written
 let lastEvent, lastProblems, connected, watched;
 
-function showView() {
+function showView({ type } = {}) {
   const view = ["#events", "#reviewed"].includes(location.hash) ? location.hash : "#live";
   for (const section of document.querySelectorAll(".view")) section.hidden = `#${section.id}` !== view;
   for (const link of document.querySelectorAll("nav a")) link.setAttribute("aria-current", link.hash === view);
   // A failure here also fails the next poll, which says so.
-  ({ "#events": showEvents, "#reviewed": showReviewed })[view]?.().catch(() => {});
+  ({ "#events": showEvents, "#reviewed": showReviewed })[view]?.(type === "hashchange" && "fresh").catch(() => {});
 }
 
 async function resend() {

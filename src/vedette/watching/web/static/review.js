@@ -1,90 +1,64 @@
-// Correcting a frame's boxes, so that the next model learns from it.
+// Correcting a frame's boxes, so that the next model learns from it. No way out of the dialog loses work.
 
-import { api, button, html, options } from "./common.js";
-import { closeDialog, showDialog } from "./dialog.js";
+import { api, button, html, toast } from "./common.js";
+import { closeDialog, showDialog, whileOpen } from "./dialog.js";
+import { Editor, sameBoxes } from "./editor.js";
 import { Picture } from "./picture.js";
 
-const cornersOf = ([left, top, right, bottom]) => [[left, top], [right, top], [right, bottom], [left, bottom]];
-const area = ({ box }) => (box[2] - box[0]) * (box[3] - box[1]);
+const UNSAVED = "unsaved reviews";
 
-export async function review(title, id, detections, classes, saved = false) {
-  const picture = await new Picture(`api/media/${id}.jpg`).loaded();
-  const size = [picture.image.naturalWidth, picture.image.naturalHeight];
-  let boxes = (saved ? await api(`reviews/${id}`) : detections).map(({ label, box }) => ({ label, box: [...box] }));
-  let chosen, drag;
+// The edits that this tab has not saved, by frame. They outlast a reload.
+export const unsaved = () => JSON.parse(sessionStorage.getItem(UNSAVED) ?? "{}");
+const remember = (id, edit) => sessionStorage.setItem(UNSAVED, JSON.stringify({ ...unsaved(), [id]: edit }));
 
-  const labels = html("select", { "aria-label": "Class", change: relabel }, ...options(classes));
-  const remove = button("Delete box", () => keep((one) => one !== chosen));
+export async function restore(id) {
+  await api(`reviews/${id}/restore`, "POST");
+  toast("The review is back.");
+  dispatchEvent(new Event("changed"));
+}
 
-  function redraw() {
-    remove.disabled = !chosen;
-    picture.draw(size, () => [
-      ...boxes.map((one) => picture.box(one, classes, one === chosen)),
-      chosen ? cornersOf(chosen.box).map((corner) => picture.handle(corner)) : [],
-    ]);
+// `frame` has the `id`. A captured one has no event, so it also brings its `camera`, `recorded` and `detections`.
+export async function review(title, frame) {
+  const { id, camera, recorded, detections } = frame;
+  const current = () => api(`reviews/${id}/draft?${new URLSearchParams(camera && { camera })}`);
+  const [picture, stored] = await Promise.all([new Picture(`api/media/${id}.jpg`).loaded(), current()]);
+  let { version } = stored;
+  let start = version ? stored.boxes : (detections ?? stored.boxes);
+  const earlier = unsaved()[id];
+  const changed = (boxes) => remember(id, sameBoxes(boxes, start) ? undefined : { title, id, camera, recorded, detections, boxes, version, size: editor.size });
+  const editor = new Editor(picture, { classes: stored.classes, boxes: start, changed });
+  const help = html("p", { class: "dim", role: "status" },
+    "Box every object, and nothing else. Drag to add a box or to move one. Tap one to resize it or change its class.");
+
+  // Shows the stored review in place of this operator's boxes, which Undo brings back.
+  function showTheirs(theirs) {
+    [version, start] = [theirs.version, theirs.boxes];
+    editor.replace(theirs.boxes);
+    Object.assign(help, { className: "error", textContent: "Someone else has changed this review, and you now see their boxes. Undo brings yours back." });
   }
 
-  function choose(box) {
-    chosen = box;
-    if (chosen) labels.value = chosen.label;
-    redraw();
-  }
-
-  function keep(wanted) {
-    boxes = boxes.filter(wanted);
-    choose(undefined);
-  }
-
-  function relabel() {
-    if (chosen) chosen.label = labels.value;
-    redraw();
-  }
-
-  const near = ([x, y], [u, v], reach) => Math.hypot(x - u, y - v) < reach * picture.unit;
-
-  picture.layer.addEventListener("pointerdown", (event) => {
-    if (event.button || !event.isPrimary) return;
-    const point = picture.pointOf(event);
-    const corners = chosen ? cornersOf(chosen.box) : [];
-    const held = corners.findIndex((corner) => near(corner, point, 14));
-    drag = held < 0 ? { from: point } : { from: corners[(held + 2) % 4], box: chosen };
-    picture.layer.setPointerCapture(event.pointerId);
-  });
-
-  picture.layer.addEventListener("pointermove", (event) => {
-    const point = drag && picture.pointOf(event);
-    if (!drag || (!drag.box && near(point, drag.from, 6))) return;
-    if (!drag.box) boxes.push((drag.box = { label: labels.value }));
-    drag.box.box = [Math.min, Math.max].flatMap((pick) => [0, 1].map((axis) => pick(point[axis], drag.from[axis])));
-    choose(drag.box);
-  });
-
-  picture.layer.addEventListener("pointerup", () => {
-    if (drag && !drag.box) {
-      const [x, y] = drag.from;
-      const under = boxes.filter(({ box }) => box[0] <= x && x <= box[2] && box[1] <= y && y <= box[3]);
-      choose(under.sort((a, b) => area(a) - area(b))[0]);
+  async function save() {
+    try {
+      const { stored } = await api(`reviews/${id}`, "PUT", { boxes: editor.boxes, version, camera, recorded });
+      remember(id, undefined);
+      closeDialog(stored ? "Saved under Reviewed." : "It is marked as a false alarm. Its boxes are unchanged, so no model will learn from them.");
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      showTheirs(await current());
     }
-    drag = undefined;
-  });
-
-  async function send(method, body, message) {
-    await api(`reviews/${id}`, method, body);
-    closeDialog(message);
   }
 
-  picture.node.classList.add("editing");
-  showDialog(
-    title,
-    html("p", { class: "dim" }, "Box every object in the picture, and nothing else. Drag to add a box. Tap one to change its class, move its corners or delete it."),
-    picture.node,
-    html("div", { class: "bar" },
-      labels,
-      remove,
-      button("Delete all", () => keep(() => false)),
-      html("span", { class: "gap" }),
-      saved && button("Discard review", () => send("DELETE", undefined, "The review is discarded.")),
-      button("Save for training", () => send("PUT", { boxes }, "Saved under Reviewed."), "primary")),
-  );
-  redraw();
+  async function discard() {
+    await api(`reviews/${id}`, "DELETE");
+    remember(id, undefined);
+    closeDialog();
+    toast("The review is discarded.", "", button("Undo", () => restore(id)));
+  }
+
+  if (earlier) editor.replace(earlier.boxes);
+  if (earlier && earlier.version !== version) showTheirs(stored);
+  showDialog(title, help, picture.node, editor.tools,
+    html("div", { class: "bar" }, version && button("Discard review", discard), html("span", { class: "gap" }), button("Save for training", save, "primary")));
+  whileOpen((event) => editor.key(event), () =>
+    unsaved()[id] && toast("Your boxes are not saved. They wait under Reviewed.", "", button("Go back", () => review(title, frame))));
 }

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from vedette.watching.config.site import Web, is_loopback
-from vedette.watching.web.sessions import Sessions
+from vedette.web.access import Access, is_loopback
+from vedette.web.sessions import Sessions
 
 LARGEST_REQUEST = 1_000_000  # bytes
 _MOST_FAILURES, _WITHIN = 20, 60.0  # wrong tokens in so many seconds, from one address
@@ -47,12 +47,13 @@ def _offered(request: Request) -> bytes:
 
 
 class Guard:
-    def __init__(self, settings: Web, storage: Path) -> None:
+    def __init__(self, settings: Access, sessions: Path) -> None:
+        storage = sessions.parent
         self._locked = settings.token is not None
-        self._token = _canonical(settings.token.get_secret_value()) if settings.token else b""
+        self._token = _canonical(settings.token) if settings.token else b""
         # A browser shares a host's cookies among its ports, so each site's cookie has a name of its own.
         self._cookie = f"vedette-{hmac.new(self._token, bytes(storage.absolute()), 'sha256').hexdigest()[:4]}"
-        self._sessions = Sessions(storage / "sessions.json", self._token)
+        self._sessions = Sessions(sessions, self._token)
         self._failures: deque[tuple[str, float]] = deque(maxlen=1000)
 
     def _signed_in(self, request: Request) -> bool:

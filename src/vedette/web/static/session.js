@@ -1,8 +1,16 @@
 // Signing in with the token, and out again.
 
-import { $, api, attempt, explain } from "./common.js";
+import { $, api, attempt, explain, html } from "./common.js";
 
-const [dialog, form] = [$("#login"), $("#login form")];
+const secret = { type: "password", name: "token", autocomplete: "current-password", autocapitalize: "off", spellcheck: "false", required: "" };
+const form = html("form", {},
+  html("h2", {}, "Sign in"),
+  html("p", { class: "dim" }, document.body.dataset.locked),
+  html("label", {}, "Token", html("input", secret)),
+  html("label", { class: "check" }, html("input", { type: "checkbox", name: "reveal" }), "Show what I type"),
+  html("p", { class: "error", role: "alert" }),
+  html("button", { class: "primary" }, "Sign in"));
+const dialog = document.body.appendChild(html("dialog", { id: "login" }, form));
 
 export const locked = () => dialog.open;
 
@@ -18,6 +26,7 @@ form.addEventListener("submit", async (event) => {
   try {
     await api("login", "POST", undefined, { headers: { Authorization: `Bearer ${asUtf8(form.token.value)}` } });
     dialog.close();
+    dispatchEvent(new Event("unlocked"));
     form.token.value = $("#login .error").textContent = "";
   } catch (error) {
     $("#login .error").textContent = explain(error);

@@ -43,10 +43,10 @@ export async function api(path, method = "GET", body, { headers, timeout = 20000
     });
     content = await answer.json();
   } catch {
-    throw new Failure(answer?.ok === false ? "The watcher could not do that. Try again." : "The watcher did not answer. Try again.");
+    throw new Failure(answer?.ok === false ? "Vedette could not do that. Try again." : "Vedette did not answer. Try again.");
   }
   if (answer.status === 401) dispatchEvent(new Event("locked"));
-  if (!answer.ok) throw new Failure(content.detail);
+  if (!answer.ok) throw Object.assign(new Failure(content.detail), { status: answer.status });
   return content;
 }
 
@@ -56,11 +56,15 @@ export function explain(error) {
   return "That did not work. Try again.";
 }
 
+const notice = document.body.appendChild(html("p", { id: "toast", role: "status", hidden: "" }));
 let toastTimer;
-export function toast(text, style = "") {
-  Object.assign($("#toast"), { textContent: text, className: style, hidden: false });
+
+// With an `action`, a button such as Undo, it stays for longer.
+export function toast(text, style = "", action) {
+  Object.assign(notice, { className: style, hidden: false }).replaceChildren(...[text, action].filter(Boolean));
+  action?.addEventListener("click", () => (notice.hidden = true));
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("#toast").hidden = true), 4000);
+  toastTimer = setTimeout(() => (notice.hidden = true), action ? 12000 : 4000);
 }
 
 // Runs an action, one at a time, and tells the operator if it fails.

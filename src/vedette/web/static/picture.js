@@ -47,13 +47,13 @@ export class Picture {
       svg("text", { ...text, textLength: width - 2 * PADDING * unit, lengthAdjust: "spacingAndGlyphs" }, content));
   }
 
-  box({ label, score, box: [left, top, right, bottom] }, classes, chosen) {
+  box({ label, score, box: [left, top, right, bottom] }, classes, chosen, tagged = true) {
     const stroke = colour(classes.indexOf(label));
     const sides = { x: Math.min(left, right), y: Math.min(top, bottom), width: Math.abs(right - left), height: Math.abs(bottom - top) };
     return [
       svg("path", { d: `M${left} ${top}H${right}V${bottom}H${left}z`, class: "halo" }), // for a bright picture
       svg("rect", { ...sides, stroke, class: chosen ? "chosen" : "" }),
-      this.label(score ? `${label} ${score.toFixed(2)}` : label, sides.x, sides.y, stroke),
+      ...(tagged ? [this.label(score ? `${label} ${score.toFixed(2)}` : label, sides.x, sides.y, stroke)] : []),
     ];
   }
 

@@ -1,0 +1,1 @@
+"""The page of `vedette label`, and the folder that it keeps."""

@@ -1,0 +1,1 @@
+"""What the control room and the labelling page share: the server, its access rules and the box editor."""
