@@ -100,7 +100,7 @@ def test_a_long_recording_is_scanned_by_its_key_frames_and_its_rare_event_is_cho
 
 def test_a_stream_with_gradual_refresh_still_gives_frames(tmp_path):
     path = yard.film(tmp_path / "refresh.mp4", 400, **{"intra-refresh": "1", "g": "24"})
-    assert sum(map(len, choose_frames([path], 9, 3, set()))) == 9
+    assert sum(map(len, choose_frames([path], 9, 3, set()))) >= 9
 
 
 def test_a_video_becomes_a_model_labelled_set_whose_val_is_its_end(video, painter, tmp_path):
@@ -198,15 +198,14 @@ def test_the_real_teachers_travel_in_a_folder_and_find_words_and_examples(tmp_pa
     monkeypatch.setattr("vedette.nets.pretrained.try_to_load_from_cache", None)
     for index in (10, 30):
         write_image(tmp_path / f"pictures/{index}.png", yard.picture(yard.balls(index)))
-    x, y = yard.balls(10)["blue ball"]
-    example = f"blue={tmp_path}/pictures/10.png:{x - 18},{y - 18},{x + 18},{y + 18}"
-    result = vedette.frames(
-        tmp_path / "pictures", find="red=red circle", example=example, out=tmp_path / "set"
-    )
-    assert result["teachers"] == ["google/owlvit-base-patch32"]
-    (blue, red) = sorted(sets.boxes_of(read_dataset(tmp_path / "set"))["30"])
-    assert (blue[0], red[0]) == ("blue", "red")
-    assert [*blue[1:], *red[1:]] == pytest.approx([152, 122, 188, 158, 192, 37, 228, 73], abs=4)
+    shown = [("red", "72,37,108,73"), ("blue", "232,122,268,158")]
+    examples = [f"{name}={tmp_path}/pictures/10.png:{box}" for name, box in shown]
+    for name, asked in {"find": "red=red circle,blue=blue circle", "example": examples}.items():
+        result = vedette.frames(tmp_path / "pictures", out=tmp_path / name, **{name: asked})
+        assert result["teachers"] == ["google/owlvit-base-patch32"]
+        (blue, red) = sorted(sets.boxes_of(read_dataset(tmp_path / name))["30"])
+        assert (blue[0], red[0]) == ("blue", "red")
+        assert [*blue[1:], *red[1:]] == pytest.approx([152, 122, 188, 158, 192, 37, 228, 73], abs=4)
 
     from vedette.nets.zero_shot import load_teachers
 

@@ -14,7 +14,7 @@ import rig
 import sets
 import yard
 from browsing import press
-from conftest import command, needs, snapshot
+from conftest import QUICK, command, needs, snapshot
 from playwright.sync_api import expect
 from rig import until
 
@@ -93,12 +93,13 @@ def stored(folder, stem):
 
 def test_a_users_set_is_copied_with_its_splits_and_never_altered(tmp_path):
     sets.yolo(data := tmp_path / "data")
-    write_image(data / "images/train/new.png", yard.picture({}))
-    before, original, out = snapshot(data), read_dataset(data), tmp_path / "out"
+    original, out = read_dataset(data), tmp_path / "out"
+    write_image(data / "images/train/zebra.png", yard.picture({}))
+    before = snapshot(data)
     with labelling(data, out=out) as page:
         assert sets.splits_of(read_dataset(out)) == sets.splits_of(original)
         assert sets.boxes_of(read_dataset(out)) == sets.boxes_of(original)
-        assert [row["name"] for row in page.rows() if row["kind"] != "confirmed"] == ["new"]
+        assert [row["name"] for row in page.rows() if row["kind"] != "confirmed"] == ["zebra"]
         name = page.save(0, []).json()["row"]["name"]
     with labelling(data, out=out) as page:
         assert len(page.rows()) == len(original.samples) + 1 and not stored(out, name)
@@ -216,7 +217,7 @@ def test_labelling_by_mouse_and_keys(visit, video, tmp_path):
         page.keyboard.press("Enter")
         expect(page.locator("#carried")).to_have_text("2 carried from before")
         page.keyboard.press("Enter")
-        until(lambda: len(list(out.glob("confirmed/*"))) == 2)
+        until(lambda: len(list(out.glob("confirmed/yard*"))) == 2)
         assert stored(out, "yard-000011")[1][1:] == pytest.approx((76, 35, 116, 75), abs=2)
 
         expect(page.locator("#title")).to_have_text("yard-000012")
@@ -271,7 +272,7 @@ def test_labelling_by_touch_on_a_phone(visit, video, tmp_path):
 
 @needs("chromium")
 def test_the_button_trains_and_its_model_labels_the_rest_most_doubtful_first(visit, found, tmp_path):
-    with labelling(found, out=(out := tmp_path / "out")) as server:
+    with labelling(found, out=(out := tmp_path / "out"), set=QUICK) as server:
         for number in range(6, 26, 4):
             server.save(number)
         page, before = visit(server.address), sets.boxes_of(read_dataset(out))

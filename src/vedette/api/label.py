@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +33,8 @@ def _take(workspace: Workspace, source: PathLike, frames: int | None, record: fl
     inside = files.walk(path) if path.is_dir() else [path] * is_image(path)
     pictures = list(filter(is_image, inside))
     if not is_footage(source):
-        intake.take_set(workspace, dataset := load_dataset(source, "detect"))
-        labelled = {sample.path for sample in dataset.samples}
-        pictures = (
-            [one for one in Folder(dataset.root).images if one not in labelled] if path.is_dir() else []
-        )
+        labelled = intake.take_set(workspace, dataset := load_dataset(source, "detect"))
+        pictures = [one for one in Folder(dataset.root).images if one not in labelled] if inside else []
     if inside or not is_footage(source):
         videos = [file for file in inside if file.suffix.lower() in VIDEO_SUFFIXES]
     intake.take_pictures(workspace, pictures)
@@ -66,6 +63,7 @@ def label(
     teacher: PathLike | Words | None = None,
     frames: int | None = None,
     record: float | str = "3min",
+    set: Mapping[str, Any] | None = None,
     host: str = "127.0.0.1",
     port: int | None = None,
     token: str | None = None,
@@ -78,7 +76,8 @@ def label(
 
     `data` is a data set, a folder of pictures, a video, a live camera, or a list of them. It is copied to `out`,
     where every change is saved, and the same call goes on there. `model` pre-labels the frames, and so does
-    `find`. `on_ready` is called with the page's address.
+    `find`. `set` holds settings for the page's Train button.
+    `on_ready` is called with the page's address.
     """
     sources = [data] if isinstance(data, str | os.PathLike) else list(data)
     try:
@@ -116,7 +115,7 @@ def label(
             for done in suggest(workspace, loaded) if loaded else ():
                 update(done)
 
-        training = Training(workspace)
+        training = Training(workspace, set or {})
         try:
             with serving(workspace, training, access) as address:
                 say(

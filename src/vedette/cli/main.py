@@ -153,6 +153,7 @@ def frames(**options: Any) -> None:
 @option("--model", metavar="MODEL", help="Pre-label the frames with this model.")
 @finding
 @finder
+@settings
 @option("--host", default="127.0.0.1", metavar="ADDRESS", help="Any but loopback needs a token.")
 @option("--port", type=int, help="8341 by default, or a free one if that is taken.")
 @option(
@@ -309,7 +310,11 @@ def predict(as_json: bool, **options: Any) -> None:
 @commands.command()
 @argument("site", required=False)
 @option("--stay", is_flag=True, help="Keep the page up after all files have ended.")
-@option("--template", metavar="NAME", help="Print a site file to start from: guard-plates or port.")
+@option(
+    "--template",
+    metavar="NAME",
+    help="Print a site file to start from: yard, building-site, port or guard-plates.",
+)
 @as_json
 def watch(site: str | None, stay: bool, template: str | None, as_json: bool) -> None:
     """Watch the cameras of the site file SITE, raise alarms and serve the page."""

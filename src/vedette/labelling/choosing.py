@@ -75,7 +75,7 @@ class _Video:
         """At most `room` candidates, from which about `count` frames will be chosen."""
         layout = self.layout
         # A short clip gives closer frames, so that there are enough of them.
-        stride = max(1, min(math.floor(_STEP * layout.rate), round(layout.count / count)))
+        stride = max(1, min(math.floor(_STEP * layout.rate), int(layout.count / count)))
         span = stride * burst
         starts: Sequence[int] = range(0, layout.count, span)
         if _KEYS_PER_BURST * count / burst <= len(layout.keys) < len(starts):

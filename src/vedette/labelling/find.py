@@ -17,7 +17,7 @@ from vedette.data.formats.voc import MODEL_LABELLED, annotation
 from vedette.data.splits import SPLIT_VERSION, held_out, last_stretches
 from vedette.labelling import proposals, temporal
 from vedette.labelling.choosing import Burst, Chosen
-from vedette.labelling.proposals import SURE, Calibration, Teacher
+from vedette.labelling.proposals import SURE, Teacher, calibrated
 from vedette.media.images import read_image, read_reduced
 from vedette.reports.label_sheet import write_sheet
 from vedette.utils import files
@@ -46,13 +46,6 @@ class Labelled:
     advice: list[str]
 
 
-def _calibrated(teachers: Sequence[Teacher], raw: Sequence[Sequence[Detections]]) -> list[Detections]:
-    """`raw` has each frame's boxes by teacher."""
-    by_teacher = list(zip(*raw, strict=True))
-    scales = (Calibration.fit(f, one.least_threshold) for f, one in zip(by_teacher, teachers, strict=True))
-    return proposals.fuse([list(map(scale, f)) for scale, f in zip(scales, by_teacher, strict=True)])
-
-
 def _tiled(teachers: Sequence[Teacher], frame: Chosen, raw: Sequence[Detections]) -> list[Detections]:
     image = read_image(frame.jpeg)
     return [proposals.with_tiles(one, image, found) for one, found in zip(teachers, raw, strict=True)]
@@ -66,12 +59,12 @@ def _propose(teachers: Sequence[Teacher], frames: Sequence[Chosen]) -> tuple[lis
             update(len(raw) / len(frames))
             image = read_image(frame.jpeg)
             raw.append([proposals.whole(teacher, image) for teacher in teachers])
-    found = _calibrated(teachers, raw)
+    found = calibrated(teachers, raw)
     if not proposals.are_small(found, [frame.size for frame in frames]):
         return found, False
 
     def objects(rows: Sequence[Sequence[Detections]]) -> np.ndarray:
-        sure = Detections.joined(_calibrated(teachers, rows))
+        sure = Detections.joined(calibrated(teachers, rows))
         return np.bincount(sure.class_ids[sure.scores > SURE], minlength=len(sure.classes))
 
     say("Objects are small or missing, so tiles are tried.")
@@ -83,7 +76,7 @@ def _propose(teachers: Sequence[Teacher], frames: Sequence[Chosen]) -> tuple[lis
         for index, frame in enumerate(frames):
             update(index / len(frames))
             raw[index] = closer.get(index) or _tiled(teachers, frame, raw[index])
-    return _calibrated(teachers, raw), True
+    return calibrated(teachers, raw), True
 
 
 def _runs(times: Sequence[float]) -> Iterator[slice]:

@@ -144,6 +144,13 @@ def fuse(by_teacher: Sequence[Sequence[Detections]]) -> list[Detections]:
     return [found[boxes.not_overlapped(found.xyxy, _TWO_NAMES)] for found in ranked]
 
 
+def calibrated(teachers: Sequence[Teacher], raw: Sequence[Sequence[Detections]]) -> list[Detections]:
+    """Each frame's fused boxes. `raw` has its boxes by teacher, from which the thresholds are set."""
+    by_teacher = list(zip(*raw, strict=True))
+    scales = (Calibration.fit(f, one.least_threshold) for f, one in zip(by_teacher, teachers, strict=True))
+    return fuse([list(map(scale, f)) for scale, f in zip(scales, by_teacher, strict=True)])
+
+
 def doubt(found: Detections) -> float:
     """About how many of a frame's calibrated boxes could be either an object or none."""
     return round(float(((1 - np.abs(found.scores / SURE - 1)).clip(0) ** 2).sum()), 2)

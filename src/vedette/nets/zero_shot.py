@@ -103,10 +103,14 @@ class ZeroShot(_Teacher):
         phrases = {text: get_close_matches(text, self._ids, 1) for text in set(found["text_labels"])}
         ids = [self._ids[phrases[text][0]] if phrases[text] else -1 for text in found["text_labels"]]
         parts = [self._found(found["boxes"], found["scores"], ids)]
-        for index, embedding in self._examples:
-            logits = self._net.class_predictor(output.image_embeds.flatten(1, 2), embedding[None, None])[0]
-            likeness = 0.6 * (logits[0, :, 0] - 1).sigmoid()  # on about the scale of a phrase's scores
-            parts.append(self._found(found["boxes"], likeness, [index] * len(likeness)))
+        if self._examples:
+            indices, embeddings = zip(*self._examples, strict=True)
+            logits = self._net.class_predictor(
+                output.image_embeds.flatten(1, 2), torch.stack(embeddings)[None]
+            )
+            best, example = logits[0][0].max(dim=1)
+            likeness = 0.6 * (best - 1).sigmoid()  # on about the scale of a phrase's scores
+            parts.append(self._found(found["boxes"], likeness, np.take(indices, example.tolist())))
         return parts
 
 

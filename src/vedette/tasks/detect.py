@@ -48,6 +48,7 @@ UNLISTED_CLASSES = ()
 
 SMALL_OBJECT = 20  # input pixels that nine objects in ten should measure
 FEWEST_PIXELS = 320 * 224
+_TAUGHT_MARGIN = 2.0  # more pixels, since a teacher's labels leave the smallest objects out
 _MOST_ENLARGED = 1.25  # enlarging adds no detail, but gives small objects more cells
 # Where most objects are smaller than this, a cell holds several, and enlarging further pays for its time.
 _TINY_OBJECT, _MOST_ENLARGED_FOR_TINY = 16, 2.0
@@ -60,7 +61,8 @@ def _shares(samples: Sequence[Sample]) -> np.ndarray:
 
 def pixels_needed(samples: Sequence[Sample], native: float) -> float:
     wanted = SMALL_OBJECT**2 / np.percentile(_shares(samples), 10)
-    return min(max(wanted, FEWEST_PIXELS), native * _MOST_ENLARGED**2)
+    margin = _TAUGHT_MARGIN if any(sample.model_labelled for sample in samples) else 1
+    return min(margin * max(wanted, FEWEST_PIXELS), native * _MOST_ENLARGED**2)
 
 
 def pixels_for_tiny(samples: Sequence[Sample], native: float) -> float:

@@ -32,6 +32,8 @@ _DEFAULT_LENGTH = {"epochs": 100, "minutes": 10.0}  # whichever ends first
 _FINE_TUNING_LR = 0.0015
 _OF_THE_MACHINE = ("device", "bfloat16", "cache_gb", "precision")
 _FROM_ABOVE = {"tile": True, "normalise": True, "vertical_flip": 0.5}
+_SMALL_SET = 300  # pictures, which `scout` would learn by heart, and whose few held-out ones score noisily
+_FOR_SMALL_SETS = {"paste": 0.7, "mosaic": 0.5, "scale": 0.4, "tolerance": 0.05}
 NOMINAL = (416, 416)
 _RECOVERY = {"lr": 0.002, "backbone_lr_ratio": 0.5}
 _AUGMENTATION = {
@@ -77,10 +79,14 @@ def _passed_on(card: Card) -> dict[str, Any]:
     return seeing | {name: settings[name] for name in _AUGMENTATION & settings.keys()}
 
 
-def _defaults(card: Card, asked: Settings, teacher: Teacher | None, related: bool) -> dict[str, Any]:
+def _defaults(
+    card: Card, images: int, asked: Settings, teacher: Teacher | None, related: bool
+) -> dict[str, Any]:
     """What suits this network and this start, for the settings that the user left open."""
     chosen = variant(card.network)
     defaults = {"best_by": main_score(card.task), **chosen.settings}
+    if images <= _SMALL_SET and card.decoder == "binned" and asked.augment == "random":
+        defaults |= _FOR_SMALL_SETS
     if not (asked.minutes or asked.epochs):
         defaults |= _DEFAULT_LENGTH
     if not (chosen.pretrained and asked.pretrained):
@@ -97,7 +103,9 @@ def fitted(
     samples = dataset.split("train")
     usual = _FROM_ABOVE if dataset.format == "craters" and asked.augment == "random" else {}
     settings = asked.model_copy(
-        update=usual | _defaults(card, asked, teacher, related) | asked.model_dump(exclude_unset=True)
+        update=usual
+        | _defaults(card, len(samples), asked, teacher, related)
+        | asked.model_dump(exclude_unset=True)
     )
     if settings.best_by not in task_named(card.task).HEADLINES:
         raise unknown("score for best_by", str(settings.best_by), task_named(card.task).HEADLINES)

@@ -33,10 +33,19 @@ def _stored_doubt(sample: Sample) -> str:
     return ""
 
 
-def take_set(workspace: Workspace, dataset: Dataset, doubts: Mapping[Sample, float] = {}) -> None:
-    """A person's labels count as confirmed. A set keeps its own splits, unless a model labelled any of it."""
+def take_set(workspace: Workspace, dataset: Dataset, doubts: Mapping[Sample, float] = {}) -> set[Path]:
+    """A person's labels count as confirmed. A set keeps its own splits, unless a model labelled any of it.
+
+    Returns the pictures that were copied, which leaves out any that are background only for want of labels.
+    """
+    faulty = {dataset.root / problem.file for problem in dataset.problems}
     keep_splits = dataset.own_split and not any(sample.model_labelled for sample in dataset.samples)
-    splits = {sample.path: (split, sample) for split, one in dataset.splits.items() for sample in one}
+    splits = {
+        sample.path: (split, sample)
+        for split, one in dataset.splits.items()
+        for sample in one
+        if len(sample.xyxy) or sample.path not in faulty
+    }
     taken = {frame.image.stem.casefold() for frame in workspace.frames}
     workspace.add_classes(dataset.classes)
     if crowds := sum(int(sample.crowd.any()) for sample in dataset.samples):
@@ -57,6 +66,7 @@ def take_set(workspace: Workspace, dataset: Dataset, doubts: Mapping[Sample, flo
                 )
             else:
                 workspace.write(frame, "suggested" if sample.crowd.any() else "confirmed", boxes, sample.size)
+    return set(splits)
 
 
 def take_pictures(workspace: Workspace, paths: Sequence[Path]) -> None:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from vedette.labelling.page.suggestions import suggest
@@ -20,7 +21,8 @@ _OVERHEAD = 45.0  # seconds, about, that starting and exporting add
 
 
 class Training:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, settings: Mapping[str, Any]) -> None:
+        self._settings = [f"--set={key}={value}" for key, value in settings.items()]
         self._workspace, self._lock, self._stop = workspace, threading.Lock(), threading.Event()
         self._thread: threading.Thread | None = None
         self.state: dict[str, Any] = {"running": False}  # what the page shows
@@ -44,7 +46,7 @@ class Training:
     def _train(self, minutes: float) -> dict[str, Any]:
         folder = self._workspace.folder.resolve()
         run = files.unused(folder.parent / "runs" / folder.name)
-        options = [f"--minutes={minutes}", f"--out={run}", "--json"]
+        options = [f"--minutes={minutes}", f"--out={run}", *self._settings, "--json"]
         command, start = (
             [sys.executable, "-P", "-m", "vedette", "train", str(folder), *options],
             time.monotonic(),
@@ -61,7 +63,8 @@ class Training:
                 elapsed = time.monotonic() - start
                 stage = "Training" if elapsed < 60 * minutes else "Exporting"
                 self.state |= {"stage": stage, "done": min(elapsed / (60 * minutes + _OVERHEAD), 0.95)}
-            output.seek(0), log.seek(0)
+            output.seek(0)
+            log.seek(0)
             if process.returncode:
                 _, refused, reason = (text := log.read().decode(errors="replace")).rpartition("Error: ")
                 say(text)

@@ -13,6 +13,7 @@ from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
 from vedette.watching.config.fields import Name, Point, Seconds, Section, Zone
 
+ANY = "*"  # in `present`, every class of the model
 _SAME_OBJECT = 0.7  # the IoU above which boxes of different classes are two guesses at one object
 
 
@@ -28,7 +29,9 @@ class Cause:
 
 
 def labelled(found: Detections, labels: list[str] | None) -> Detections:
-    return found if labels is None else found[np.array([label in labels for label in found.labels], bool)]
+    if labels is None or ANY in labels:
+        return found
+    return found[np.array([label in labels for label in found.labels], bool)]
 
 
 def distinct(found: Detections, preferred: Collection[str] = ()) -> Detections:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
 from vedette.watching.config.fields import Names, Share
-from vedette.watching.rules.base import AlarmRule, Cause, distinct, labelled
+from vedette.watching.rules.base import ANY, AlarmRule, Cause, distinct, labelled
 
 
 def _near(found: Detections, others: Detections, reach: float) -> Detections:
@@ -35,10 +35,10 @@ class Present(AlarmRule):
         return self
 
     def needed(self, classes: Sequence[str]) -> Sequence[str]:
-        return [*self.present, *(self.near or ())]
+        return classes if ANY in self.present else [*self.present, *(self.near or ())]
 
     def named_labels(self) -> Iterator[tuple[str, str]]:
-        yield from (("present", label) for label in self.present)
+        yield from (("present", label) for label in self.present if label != ANY)
         yield from (("near", label) for label in self.near or ())
         yield from super().named_labels()
 
