@@ -78,7 +78,7 @@ def teachers_and_student(run, later):
     }
     for name, detections in found.items():
         print(
-            f"  on {len(samples)} frames, {name}: {scores(evaluate(samples, detections, ('person',)).summary)}"
+            f"  {len(samples)} frames, {name}: {scores(evaluate(samples, detections, ('person',)).summary)}"
         )
 
 

@@ -74,7 +74,7 @@ def label(
 ) -> dict[str, Any]:
     """Serves the labelling page until `stop` is set or Ctrl-C is pressed, and returns what the folder holds.
 
-    `data` is a data set, a folder of pictures, a video, a live camera, or a list of them. It is copied to `out`,
+    `data` is a data set, pictures, a video, a live camera, or a list of them. It is copied to `out`,
     where every change is saved, and the same call goes on there. `model` pre-labels the frames, and so does
     `find`. `set` holds settings for the page's Train button.
     `on_ready` is called with the page's address.

@@ -76,7 +76,7 @@ def train(
 ) -> dict[str, Any]:
     """Trains a detector or a segmenter on a labelled folder and leaves a run folder with a ready model.onnx.
 
-    With `find` or `example`, `data` may be videos, unlabelled folders and live cameras, which are recorded for
+    With `find` or `example`, `data` may be videos, unlabelled folders and cameras, which are recorded for
     `record`. A large model labels a number of their `frames`, and `teacher` then names that model.
     Of several folders, the first gives the validation set, and the others are only learned from.
     `model` is a network's name or a run to fine-tune, `recipe` a paper's protocol, `teacher` a run or an
@@ -109,7 +109,7 @@ def train(
         label = labeller(Footage(footage, frames, record), find, example, teacher)
     elif any(map(camera_at, footage)) or (not teacher and any(Path(one).is_file() for one in footage)):
         raise VedetteError(
-            f"{name_of(footage[0])} is not a labelled data set. Give a set's folder, its data.yaml or a COCO file. "
+            f"{name_of(footage[0])} is not a data set. Give its folder, its data.yaml or a COCO file. "
             "For a video or a camera, say what to look for, as with --find person,car."
         )
     elif frames is not None:

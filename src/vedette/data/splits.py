@@ -116,7 +116,7 @@ def _hold_out(samples: list[Sample], share: float, cover: bool) -> set[Sample]:
 
 
 def last_stretches(recordings: list[list[Group]], share: float) -> set[Sample]:
-    """About `share` of the groups, from the end of each recording, with swaps so that every class is covered."""
+    """About `share` of the groups, from the end of each recording, with swaps to cover every class."""
     groups = [group for recording in recordings for group in recording]
     late = [group for one in recordings for group in one[len(one) - round(share * len(one)) :]]
     val = {sample for group in late or groups[1:][-1:] for sample in group}

@@ -51,7 +51,7 @@ def _spread[T](items: Sequence[T], most: int) -> list[T]:
 
 
 def _varied(candidates: Sequence[_Candidate], count: int) -> set[_Candidate]:
-    """Farthest-point sampling up to `count` frames. It starts from the most usual view, often the empty scene."""
+    """Farthest-point sampling up to `count` frames, from the most usual view, which is often empty."""
     thumbnails = [candidate.thumbnail for candidate in candidates]
     alike = [one for one in thumbnails if one.shape == thumbnails[0].shape]
     usual = np.median(_spread(alike, 51), axis=0).astype(np.int16)

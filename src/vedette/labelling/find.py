@@ -110,7 +110,7 @@ def _sample(frame: Chosen, found: Detections, labelled_by: str) -> Sample:
 
 
 def _split(bursts: Sequence[Burst], samples: dict[Chosen, Sample]) -> dict[str, list[Sample]]:
-    """Each video's last stretch is `val`. Stills are split as any set is, unless videos have given a `val`."""
+    """Each video's last stretch is `val`. Stills are split as any set is, unless videos give a `val`."""
     recordings = [
         [[samples[frame] for frame in burst] for burst in group]
         for _, group in groupby((one for one in bursts if one[0].time is not None), lambda one: one[0].source)
@@ -140,7 +140,7 @@ def _advice(dataset: Dataset, found: Sequence[Detections]) -> Iterator[str]:
 
 
 def label_bursts(bursts: Sequence[Burst], teachers: Sequence[Teacher]) -> Labelled:
-    """Labels the chosen frames. Classes that are found nowhere are left out, so that no rule can rely on one."""
+    """Labels the chosen frames. A class with no box is left out, so that no rule can rely on one."""
     frames = [frame for burst in bursts for frame in burst]
     names = [teacher.name for teacher in teachers]
     say(f"Labelling {len(frames)} pictures with {' and '.join(names)}.")

@@ -76,7 +76,7 @@ class Calibration:
         for index in np.unique(found.class_ids):
             scores = found.scores[found.class_ids == index]
             if (scores > least[index]).any():
-                # The guesses that were too faint to be proposed count too, or a class with none would be halved.
+                # Guesses too faint to be proposed count too, or a class with none would be halved.
                 cut = otsu(np.append(scores, np.zeros(len(scores) // 2 + 1)))
                 threshold[index] = max(least[index], cut)
                 typical[index] = np.median(scores[scores > threshold[index]])
@@ -132,7 +132,7 @@ def _fused_class(a: list[Detections], b: list[Detections]) -> list[Detections]:
 
 
 def fuse(by_teacher: Sequence[Sequence[Detections]]) -> list[Detections]:
-    """Each frame's boxes, best first and with one class for each object, from the teachers' calibrated ones."""
+    """Each frame's boxes, best first and with one class each, from the teachers' calibrated ones."""
     by_class = []
     for index in range(len(by_teacher[0][0].classes)):
         first, *others = ([found[found.class_ids == index] for found in frames] for frames in by_teacher)

@@ -43,7 +43,7 @@ def listed(words: Words) -> list[str]:
 def _example(written: str) -> tuple[str, Example]:
     if not (match := re.fullmatch(rf"([^=]+)=(.+):{','.join([_NUMBER] * 4)}", written)):
         raise VedetteError(
-            f"--example takes CLASS=PICTURE:X1,Y1,X2,Y2, such as plate=frame.jpg:120,80,260,190, not {written!r}."
+            f"--example takes CLASS=PICTURE:X1,Y1,X2,Y2, such as plate=a.jpg:20,80,60,190, not {written!r}."
         )
     if not exists(file := Path(match[2])):
         raise VedetteError(f"The example's picture {file} does not exist.")

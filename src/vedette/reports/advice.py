@@ -32,7 +32,7 @@ def advice(card: Card, dataset: Dataset, folder: Path) -> list[str]:
         faults.append(f"This model is poor, with an F1 of {percent(f1)}. Do not rely on it for alarms.")
     else:
         faults += [
-            f"This model finds only {percent(row['recall'])}% of the {name!r} labels. Add pictures of that class."
+            f"This model finds only {percent(row['recall'])}% of the {name!r} labels. Add pictures of it."
             for name, row in card.scores["classes"].items()
             if row["labels"] >= _FEW_LABELS and row["recall"] < _POOR_RECALL
         ]

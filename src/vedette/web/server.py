@@ -60,7 +60,7 @@ def _listen(settings: Access, usual: int, preferred: int | None) -> socket.socke
 
 @contextmanager
 def serve(app: FastAPI, settings: Access, usual: int, port: int | None = None) -> Iterator[str]:
-    """Serves the page and yields its address. If `settings` fix no port, `port` and the `usual` one are tried."""
+    """Serves the page and yields its address. If `settings` fix no port, `port` and `usual` are tried."""
     config = uvicorn.Config(
         app,
         log_config=None,

@@ -49,9 +49,7 @@ def take_set(workspace: Workspace, dataset: Dataset, doubts: Mapping[Sample, flo
     taken = {frame.image.stem.casefold() for frame in workspace.frames}
     workspace.add_classes(dataset.classes)
     if crowds := sum(int(sample.crowd.any()) for sample in dataset.samples):
-        say(
-            f"{crowds} picture(s) have crowd regions, which the editor cannot keep. Box those objects one by one."
-        )
+        say(f"{crowds} picture(s) have crowd regions, which the editor cannot keep. Box each object there.")
     with progress("Copying") as update:
         for done, (split, sample) in enumerate(splits.values()):
             update(done / len(splits))

@@ -52,7 +52,7 @@ def _carried(frames: list[Frame], number: int) -> list[Box]:
 
 
 def offered(frames: list[Frame], number: int) -> tuple[list[Box], int]:
-    """A frame's boxes, and how many of them are carried. A model's box keeps its place and takes the class."""
+    """A frame's boxes, and how many are carried. A model's box keeps its place and takes the class."""
     frame, added = frames[number], list[Box]()
     boxes = list(frame.shown.boxes) if frame.shown else []
     for one in [] if frame.edited else _carried(frames, number):

@@ -94,7 +94,7 @@ class Workspace:
 
     @contextmanager
     def taking_in(self, source: str) -> Iterator[None]:
-        """For adding a source's frames. If that fails they are removed again, so a second try adds no twins."""
+        """For adding a source's frames. If that fails they are removed, so a second try adds no twins."""
         before = len(self.frames)
         try:
             yield

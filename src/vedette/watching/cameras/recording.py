@@ -16,7 +16,7 @@ _PATIENCE = 15.0  # seconds without a picture, after which the recording ends
 
 
 def record(source: Source, seconds: float, file: Path) -> None:
-    """Writes the camera's next `seconds` to `file`. No message holds its address, which may have a password."""
+    """Writes the camera's next `seconds` to `file`. No message holds its address and password."""
     frames, first, due = 0, None, 0.0
     with (
         closing(LiveFeed(source, {}, _PATIENCE / 2)) as feed,

@@ -285,9 +285,16 @@ class Store:
         return self._select(*chosen.sql(), most)
 
     def event(self, name: str) -> Event | None:
+        """As outputs send it."""
         with self.changed:
             unsaved = [event for _, event in self._unsaved if event["id"] == name]
-        return next(iter(self._select("id = ?", [name], 1) + unsaved), None)
+        with self._reader() as db:
+            row = db.execute("SELECT body FROM events WHERE id = ?", (name,)).fetchone()
+            return json.loads(row[0]) if row else next(iter(unsaved), None)
+
+    def entry(self, name: str) -> Event | None:
+        """As `history` gives it."""
+        return next(iter(self._select("id = ?", [name], 1)), None) or self.event(name)
 
     def counts(self, chosen: Filter) -> list[dict[str, Any]]:
         """Starts, or the chosen type, by camera, rule and reason. A crossing's is its class and direction."""

@@ -102,7 +102,7 @@ class Reviews:
                 (self._bin / f"{name}{suffix}").replace(self._folder / f"{name}{suffix}")
 
     def archive(self, out: IO[bytes], sets: Mapping[str, tuple[Model | None, Sequence[str]]]) -> None:
-        """Zips a folder for each of `sets`, which gives its model and its reviews. A segmenter's has masks."""
+        """Zips a folder for each of `sets`, which gives its model and reviews. A segmenter's has masks."""
         with zipfile.ZipFile(out, "w") as archive:
             for folder, (model, names) in sets.items():
                 dense = model if model and task_named(model.card.task).DENSE else None

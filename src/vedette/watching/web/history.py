@@ -96,7 +96,7 @@ def history_routes(watcher: Watcher) -> APIRouter:
 
     @api.get("/events/{name}")
     def event(name: Id) -> dict[str, Any]:
-        if found := store.event(name):
+        if found := store.entry(name):
             return described(found) | {"age": round(time.time() - found["recorded"], 1)}
         raise HTTPException(404, "The event is not stored.")
 

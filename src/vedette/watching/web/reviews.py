@@ -112,7 +112,7 @@ def review_routes(watcher: Watcher) -> APIRouter:
             frame = described(name, saved, camera=review.camera, recorded=review.recorded)
             for label in (box.label for box in review.boxes if box.label not in frame["classes"]):
                 raise unknown("label", label, frame["classes"])
-            event = watcher.store.event(name) or {}
+            event = watcher.store.entry(name) or {}
             # The boxes of a false alarm are wrong, so unchanged they would teach the same mistake.
             if event.get("false_alarm") and review.boxes == list(
                 map(Box.model_validate, event.get("detections", ()))
