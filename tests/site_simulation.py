@@ -174,7 +174,7 @@ class History:
         return db
 
     def _run_until_killed(self, file):
-        model = SimpleNamespace(card=CARD, tiled=False, infer=self.infer, confidence=lambda conf: conf)
+        model = SimpleNamespace(card=CARD, tiled=False, infer=self.infer, confidence=lambda _: 0.25)
         with ExitStack() as stack:
             slot = type("Slot", (), {"model": model, "fault": None, "poll": None})()
             self.watcher = Watcher(file, {"a": slot}, stack)

@@ -67,6 +67,7 @@ def count(seconds, fps, seed):
             random.random(len(ids)) > 0.15
         ]
         counted.update(
-            (one.details["label"], one.details["direction"]) for one in engine.crossings(found, SIZE, clock)
+            (one.details["label"], one.details["direction"])
+            for one in engine.follow(found, SIZE, clock).crossings
         )
     return truth, counted

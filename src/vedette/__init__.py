@@ -29,6 +29,7 @@ _HOMES = {
     "load": "runtime.load",
     "models": "api.models",
     "predict": "api.predict",
+    "replay": "api.replay",
     "shrink": "api.shrink",
     "survey": "api.survey",
     "train": "api.train",
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from vedette.api.models import models as models
     from vedette.api.models import weights as weights
     from vedette.api.predict import predict as predict
+    from vedette.api.replay import replay as replay
     from vedette.api.shrink import shrink as shrink
     from vedette.api.survey import survey as survey
     from vedette.api.train import train as train

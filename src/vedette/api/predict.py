@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from vedette.core.run import find_weights
+from vedette.reports.mot import saving_tracks, track_files
 from vedette.reports.predictions import protect, require_room, saving
 from vedette.runtime.load import placed
 from vedette.runtime.model import Model, Result
@@ -24,6 +25,8 @@ def results(
     features: bool = False,
     tile: bool | None = None,
     cluster: str | None = None,
+    track: bool = False,
+    mot: PathLike | None = None,
 ) -> Iterator[Result]:
     """`predict`, a result at a time."""
     drawer = None
@@ -40,7 +43,10 @@ def results(
     with placed(model, engine, tile, cluster) as loaded:
         if out is not None:
             require_room(sources, Path(out), loaded.card, features)
-        stream = loaded.stream(*sources, conf=conf, exact=exact, keep=out is not None)
+        stream = loaded.stream(
+            *sources, conf=conf, exact=exact, keep=out is not None, track=track or bool(mot)
+        )
+        stream = saving_tracks(stream, track_files(sources, Path(mot))) if mot else stream
         yield from stream if out is None else saving(stream, Path(out), loaded.card, drawer)
 
 
@@ -54,13 +60,15 @@ def predict(
     features: bool = False,
     tile: bool | None = None,
     cluster: str | None = None,
+    track: bool = False,
+    mot: PathLike | None = None,
 ) -> list[Result]:
     """A result per image or frame.
 
     With `out`, also writes annotated pictures and videos there, a segmenter's masks and, with `features`,
     the network's feature and attention maps. `tile` turns tiling on or off, and `cluster` is a Dask
-    scheduler's address.
+    scheduler's address. `track` follows objects through each video, and `mot` is a folder for their tracks.
     """
     # A copy has no full-size mask cached, which for a long video would fill the memory.
-    stream = results(model, sources, conf, out, engine, exact, features, tile, cluster)
+    stream = results(model, sources, conf, out, engine, exact, features, tile, cluster, track, mot)
     return [replace(result, found=replace(result.found)) for result in stream]

@@ -28,10 +28,10 @@ tile = option("--tile/--no-tile", default=None, help="See large pictures at thei
 cluster = option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers run the model.")
 
 
-def _pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+def _pairs(_: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
-            raise VedetteError(f"--set takes KEY=VALUE, such as lr=0.002, not {pair!r}.")
+            raise VedetteError(f"{parameter.opts[0]} takes {parameter.metavar}, not {pair!r}.")
     return dict(pair.split("=", 1) for pair in pairs)
 
 
@@ -299,6 +299,8 @@ def export(**options: Any) -> None:
 @cluster
 @engine
 @option("--exact", is_flag=True, help="Decode large video exactly, as --out does.")
+@option("--track", is_flag=True, help="Follow each object through a video, and give it an id.")
+@option("--mot", metavar="DIR", help="Also write each video's tracks there, in MOTChallenge's format.")
 @as_json
 def predict(as_json: bool, **options: Any) -> None:
     """Find objects or regions in images, folders and videos."""
@@ -331,6 +333,19 @@ def watch(site: str | None, stay: bool, template: str | None, as_json: bool) -> 
     vedette.watch(
         site, on_event=lambda event: show.event(event, as_json), stay=stay, stop=stop, reload=reload
     )
+
+
+@commands.command()
+@argument("site")
+@option("--truth", metavar="FILE", help="A CSV of what really happened, to score and tune the rules on.")
+@option(
+    "--video", multiple=True, metavar="CAMERA=FILE", callback=_pairs, help="A camera's recording; repeatable."
+)
+@out("Folder for the page of mistakes; by default a temporary one.")
+@as_json
+def replay(**options: Any) -> None:
+    """Run the rules of the site file SITE on recordings, with no outputs and no store."""
+    _run("replay", show.replay, **options)
 
 
 @commands.command()

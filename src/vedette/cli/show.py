@@ -164,6 +164,24 @@ def event(event: dict[str, Any], as_json: bool) -> None:
     print(json.dumps(event) if as_json else event_line(event), flush=True)
 
 
+def replay(result: dict[str, Any]) -> None:
+    from vedette.watching.replay.site import rules_table
+
+    if "report" not in result:
+        for name, camera in result["cameras"].items():
+            raised = (one for row in camera["rules"].values() for one in row["events"])
+            for one in sorted(raised, key=lambda one: one["time"]):
+                print(event_line(one | {"camera": name, "type": "start"}))
+    _print(rules_table(result["cameras"]))
+    for line in result["advice"]:
+        print(legible(line))
+    print(
+        f"Report: {result['report']}"
+        if "report" in result
+        else "--truth FILE scores the rules, and tunes them."
+    )
+
+
 def scores(result: dict[str, Any]) -> None:
     _print(task_named(task := result["task"]).class_table(result))
     if "craters" in result:

@@ -46,11 +46,6 @@ class Labelled:
     advice: list[str]
 
 
-def _tiled(teachers: Sequence[Teacher], frame: Chosen, raw: Sequence[Detections]) -> list[Detections]:
-    image = read_image(frame.jpeg)
-    return [proposals.with_tiles(one, image, found) for one, found in zip(teachers, raw, strict=True)]
-
-
 def _propose(teachers: Sequence[Teacher], frames: Sequence[Chosen]) -> tuple[list[Detections], bool]:
     """Each frame's calibrated boxes, and whether tiles were used."""
     raw = []
@@ -60,22 +55,29 @@ def _propose(teachers: Sequence[Teacher], frames: Sequence[Chosen]) -> tuple[lis
             image = read_image(frame.jpeg)
             raw.append([proposals.whole(teacher, image) for teacher in teachers])
     found = calibrated(teachers, raw)
-    if not proposals.are_small(found, [frame.size for frame in frames]):
+    if not (small := proposals.small_classes(found, [frame.size for frame in frames])).any():
         return found, False
+
+    def tiled(index: int) -> list[Detections]:
+        image = read_image(frames[index].jpeg)
+        return [
+            proposals.with_tiles(teacher, image, boxes) if teacher.known[small].any() else boxes
+            for teacher, boxes in zip(teachers, raw[index], strict=True)
+        ]
 
     def objects(rows: Sequence[Sequence[Detections]]) -> np.ndarray:
         sure = Detections.joined(calibrated(teachers, rows))
-        return np.bincount(sure.class_ids[sure.scores > SURE], minlength=len(sure.classes))
+        return np.bincount(sure.class_ids[sure.scores > SURE], minlength=len(small))[small]
 
     say("Objects are small or missing, so tiles are tried.")
     tried = range(0, len(frames), -(-len(frames) // _TRIED))
-    closer = {index: _tiled(teachers, frames[index], raw[index]) for index in tried}
+    closer = {index: tiled(index) for index in tried}
     if not (objects(list(closer.values())) > _TILES_PAY * objects([raw[i] for i in tried]) + 1).any():
         return found, False
     with progress("Labelling in tiles") as update:
-        for index, frame in enumerate(frames):
+        for index in range(len(frames)):
             update(index / len(frames))
-            raw[index] = closer.get(index) or _tiled(teachers, frame, raw[index])
+            raw[index] = closer.get(index) or tiled(index)
     return calibrated(teachers, raw), True
 
 

@@ -90,13 +90,13 @@ class Calibration:
         )
 
 
-def are_small(frames: Sequence[Detections], sizes: Sequence[tuple[int, int]]) -> bool:
-    """Whether tiles may pay: some class has no sure box in these calibrated frames, or mostly small ones."""
+def small_classes(frames: Sequence[Detections], sizes: Sequence[tuple[int, int]]) -> np.ndarray:
+    """(classes,) bool: those with no sure box in these calibrated frames, or mostly small ones."""
     found = Detections.joined(frames)
     areas = np.repeat(np.prod(sizes, axis=1), list(map(len, frames)))
     shares = np.sqrt(boxes.area(found.xyxy) / areas)
     by_class = (shares[(found.class_ids == i) & (found.scores > SURE)] for i in range(len(found.classes)))
-    return any(not one.size or np.median(one) < _SMALL for one in by_class)
+    return np.array([not one.size or np.median(one) < _SMALL for one in by_class])
 
 
 def matches(a: Detections, b: Detections) -> tuple[np.ndarray, np.ndarray]:

@@ -36,7 +36,7 @@ def along_tracks(frames: Sequence[Detections], times: Sequence[float]) -> list[D
     So a faint box between sure ones stays, and an unsure one that no neighbour repeats goes.
     """
     frames = [found[found.scores > _TRACKED] for found in frames]
-    tracker, tracks = Tracker(), defaultdict[Track, dict[int, int]](dict)  # frame, and row in it
+    tracker, tracks = Tracker(), defaultdict[Track | None, dict[int, int]](dict)  # frame, and row in it
     for number, (found, time) in enumerate(zip(frames, times, strict=True)):
         for row, track in enumerate(tracker.assign(found, time)):
             tracks[track][number] = row

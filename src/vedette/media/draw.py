@@ -99,7 +99,8 @@ def draw_outline(planes: YuvCanvas, points: np.ndarray) -> None:
 
 
 def annotate(canvas: Canvas, found: Detections) -> None:
-    texts = [f"{label} {score:.2f}" for label, score in zip(found.labels, found.scores, strict=True)]
+    rows = zip(found.tracks, found.labels, found.scores, strict=True)
+    texts = [f"#{track} {label}" if track else f"{label} {score:.2f}" for track, label, score in rows]
     draw_boxes(canvas, found.xyxy, texts, [class_colour(index) for index in found.class_ids.tolist()])
 
 

@@ -23,7 +23,7 @@ from vedette.utils.files import PathLike
 _LOWEST = 0.02  # the score from which a box is proposed
 _PROMPT = "a photo of a {}"  # as OWL-ViT was trained
 _OWL = ("owlvit", "owlv2")
-_DETR_SIZE = {"shortest_edge": 576, "longest_edge": 1024}  # as accurate as its own 800, in half the time
+_DETR_SIZE = {"shortest_edge": 576, "longest_edge": 896}  # half the time of its own 800
 _COCO_NAMES = {
     **dict.fromkeys(("people", "pedestrian", "human"), "person"),
     **dict.fromkeys(("ship", "vessel"), "boat"),

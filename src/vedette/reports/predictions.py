@@ -9,6 +9,7 @@ import numpy as np
 
 from vedette.core.card import Card
 from vedette.media.canvas import YuvCanvas
+from vedette.media.draw import annotate
 from vedette.media.images import encode_image
 from vedette.media.mask_images import encode_mask
 from vedette.runtime.model import Result
@@ -111,7 +112,10 @@ def saving(
                         from vedette.media.video_writer import write_video  # FFmpeg takes a while to load
 
                         add = video.enter_context(write_video(outputs.copy, result.rate, by=_WRITER))
-                    add(task.annotated_frame(result.picture, result.found), result.time)
+                    canvas = task.annotated_frame(result.picture, result.found)
+                    if task.DENSE and result.tracked is not None:
+                        annotate(canvas, result.tracked)
+                    add(canvas, result.time)
                 yield replace(result, picture=None)
         except (VedetteError, KeyboardInterrupt, GeneratorExit) as error:
             fault = error  # held back, so that the video so far is finished and kept

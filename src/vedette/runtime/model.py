@@ -1,8 +1,8 @@
 """A loaded model: pictures in, detections or masks out."""
 
 import copy
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
 from pathlib import Path
@@ -33,10 +33,11 @@ class Result:
     rate: Fraction | None = None  # a video's frames per second
     frames: int = 1  # how many the source says it has; 0 if it does not say
     picture: Picture | None = None  # if it was kept
+    tracked: Detections | None = None  # with their tracks
 
     @cached_property
     def detections(self) -> Detections:
-        return self.found.regions()
+        return self.found.regions() if self.tracked is None else self.tracked
 
     @property
     def mask(self) -> np.ndarray | None:
@@ -47,6 +48,20 @@ class Result:
         place = {"source": self.source, "frame": self.frame, "time": round(self.time, 6)}
         pixels = {"pixels": self.found.pixels} if isinstance(self.found, Segmentation) else {}
         return {**place, "detections": self.detections.to_json(), **pixels}
+
+
+def _tracked(results: Iterable[Result], confidence: float) -> Iterator[Result]:
+    """Follows each video's objects, and drops the weak boxes that served only that."""
+    from vedette.runtime.tracker import Tracker
+
+    tracker = Tracker()
+    for result in results:
+        tracker = tracker if result.frame else Tracker()
+        found, _ = tracker.follow(result.found.regions(), result.time, confidence)
+        found = found[found.scores > confidence]
+        yield replace(
+            result, found=found if isinstance(result.found, Detections) else result.found, tracked=found
+        )
 
 
 def _whole(model: Model, picture: Picture, confidence: float, shared: bool, most: int) -> Prediction:
@@ -104,22 +119,32 @@ class Model:
         return self.tiling(tile).infer(Picture(found[0]), self.confidence(conf), shared=False)
 
     def stream(
-        self, *sources: Source, conf: float | None = None, keep: bool = False, exact: bool = False
+        self,
+        *sources: Source,
+        conf: float | None = None,
+        keep: bool = False,
+        exact: bool = False,
+        track: bool = False,
     ) -> Iterator[Result]:
         """A result for each image and frame, in order, with decoding and inference overlapped.
 
         A file that cannot be read does not stop the others; an error at the end names it. Video far
         larger than the input is decoded without deblocking, unless `exact` is set or `keep` asks for
-        the pictures too.
+        the pictures too. With `track`, each of a video's detections has its track.
         """
         confidence, found = self.confidence(conf), expand(sources)
         shared = len(found) > 1 or not all(map(is_still, found))
         faults: list[VedetteError] = []
+        floor = confidence
+        if track:
+            from vedette.runtime.tracker import lowest_score  # SciPy takes a while to load
+
+            floor = lowest_score(self.card, confidence)
 
         def work(item: Item) -> Result | None:
             picture = item.picture
             try:
-                seen = self.infer(picture, confidence, shared)
+                seen = self.infer(picture, floor, shared)
             except VedetteError as error:
                 faults.append(error)
                 return None
@@ -127,6 +152,7 @@ class Model:
             return Result(item.source, item.frame, item.time, seen, item.rate, item.frames, kept)
 
         items = pictures(found, None if keep or exact or self.tiled else self.card, faults.append)
-        yield from filter(None, parallel_map(work, items, self.workers, ahead=2))
+        results = filter(None, parallel_map(work, items, self.workers, ahead=2))
+        yield from _tracked(results, confidence) if track else results
         if faults:
             raise VedetteError("\n".join(map(str, faults)))

@@ -38,7 +38,7 @@ def play(rule, seconds, scene, fps=10, fault=lambda _: None, analysed=None, ackn
 
     def detect(picture):
         (looked if looked is not None else []).append(picture.time)
-        return found(*scene(picture.time)), None
+        return found(*scene(picture.time)), 0.25, None
 
     tamper = SimpleNamespace(check=lambda _, clock: fault(clock))
     parts = Parts(detect, RuleEngine(camera.rules), Health(camera, bool), tamper, alarms, Mock(), None)

@@ -16,6 +16,7 @@ from vedette.core.detections import Detections
 from vedette.media.picture import Picture
 from vedette.media.video import read_video
 from vedette.runtime.preprocess import reduce
+from vedette.runtime.tracker import lowest_score
 from vedette.utils.errors import VedetteError
 from vedette.utils.progress import say
 from vedette.utils.threads import cores, parallel_map
@@ -67,7 +68,7 @@ class CameraWatch:
         )
         self._recorder = Recorder(site.writer, site.file.site.storage, lambda: engine.rules, live)
         self.health = Health(settings, lambda: bool(site.store.fault))
-        tamper = self._new_tamper(fixed_view=self._has_shapes(rules))
+        tamper = self._new_tamper(fixed_view=self.settings.needs_fixed_view(rules))
         self._parts = Parts(self._detect, engine, self.health, tamper, site.alarms, self._recorder, position)
         self.monitor = Monitor(name, settings, live, self._parts)
         self._stop, self._thread = threading.Event(), threading.Thread(target=self._run, daemon=True)
@@ -83,13 +84,9 @@ class CameraWatch:
 
     @rules.setter
     def rules(self, rules: Mapping[str, Rule]) -> None:
-        if self._has_shapes(rules) != self._has_shapes(self.rules):
-            self._parts.tamper = self._new_tamper(fixed_view=self._has_shapes(rules))
+        if self.settings.needs_fixed_view(rules) != self.settings.needs_fixed_view(self.rules):
+            self._parts.tamper = self._new_tamper(fixed_view=self.settings.needs_fixed_view(rules))
         self.monitor.engine.rules = rules
-
-    def _has_shapes(self, rules: Mapping[str, Rule]) -> bool:
-        """Whether a zone or a line ties the rules to one view."""
-        return not self.settings.moves and any(rule.shape for rule in rules.values())
 
     @property
     def latest(self) -> AnalysedFrame | None:
@@ -115,15 +112,16 @@ class CameraWatch:
     def accept_view(self) -> None:
         self._parts.tamper.accept_view()
 
-    def _detect(self, picture: Picture) -> tuple[Detections, np.ndarray]:
+    def _detect(self, picture: Picture) -> tuple[Detections, float, np.ndarray]:
         model, thread = self.slot.model, threading.get_ident()
-        small = reduce(picture, model.card)
+        small, confidence = reduce(picture, model.card), model.confidence(self.settings.conf)
         self._detecting[thread] = time.monotonic()
         try:
-            found = model.infer(picture if model.tiled else small, model.confidence(self.settings.conf))
+            floor = lowest_score(model.card, self.monitor.engine.least(confidence))
+            found = model.infer(picture if model.tiled else small, floor).regions()
         finally:
             del self._detecting[thread]
-        return found.regions(), small.rgb()
+        return found, confidence, small.rgb()
 
     def _is_hung(self, patience: float) -> bool:
         return time.monotonic() - min(self._detecting.copy().values(), default=math.inf) > patience

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,12 +23,13 @@ from vedette.watching.storage.recorder import AnalysedFrame, Recorder
 
 _LOOK_BACK = 12  # skipped frames that are kept, to find when a cause began
 STRAINED_GAP = 0.4  # seconds between analysed frames while the machine is behind
-_LEGIBLE = (None, "frozen", "dark", "veiled")  # faults of a picture in which what is found is still there
+LEGIBLE = (None, "frozen", "dark", "veiled")  # faults of a picture in which what is found is still there
 
 
 @dataclass(frozen=True)
 class Analysis:
-    moment: AnalysedFrame
+    moment: AnalysedFrame  # with weak boxes too, for the tracker
+    confidence: float
     image: np.ndarray  # the reduced copy that the network saw
     causes: Causes
 
@@ -37,7 +38,8 @@ class Analysis:
 class Parts:
     """What a monitor works with."""
 
-    detect: Callable[[Picture], tuple[Detections, np.ndarray]]  # also gives the reduced picture
+    # Also gives the camera's threshold and the reduced picture.
+    detect: Callable[[Picture], tuple[Detections, float, np.ndarray]]
     engine: RuleEngine
     health: Health
     tamper: TamperDetector
@@ -76,11 +78,11 @@ class Monitor:
 
     def analyse(self, picture: Picture, clock: float) -> Analysis:
         """Changes nothing, so several threads may call it."""
-        found, image = self._parts.detect(picture)
+        found, confidence, image = self._parts.detect(picture)
         moment = AnalysedFrame(
             picture, found, clock, time.time() - (time.monotonic() - clock) if self._live else clock
         )
-        return Analysis(moment, image, self.engine.causes(found, picture.size))
+        return Analysis(moment, confidence, image, self.engine.causes(found, picture.size, confidence))
 
     def _is_due(self, clock: float, behind: bool) -> bool:
         """Frames are due at a rate that averages `fps`, however unevenly they come."""
@@ -120,11 +122,15 @@ class Monitor:
             if self._live and self.health.gaps.analysed(clock, overloaded):
                 engine.interrupt()
             changes = self.health.frame(clock, fault, time.monotonic() - clock if self._live else 0)
-            causes = analysis.causes if fault in _LEGIBLE else {}
             unseen = self.health.gaps.lost_before(clock) if self._live else 0.0
-            changes += engine.update(causes, clock, not fault, unseen)
-            if fault in _LEGIBLE:
-                changes += engine.crossings(moment.found, moment.picture.size, clock)
+            if fault in LEGIBLE:
+                followed = engine.follow(moment.found, moment.picture.size, clock, analysis.confidence)
+                changes += engine.update(analysis.causes | followed.causes, clock, not fault, unseen)
+                changes, found = changes + followed.crossings, followed.found
+            else:
+                changes += engine.update({}, clock, False, unseen)
+                found = moment.found[moment.found.scores > engine.least(analysis.confidence)]
+            moment = replace(moment, found=found)
             previous, self.latest, self._fault = self.latest or moment, moment, fault
             self.frames, self.analysed = self.frames + 1, time.monotonic()
             shown = [(change, previous if change.earlier else moment) for change in changes]

@@ -1,5 +1,6 @@
 """The site file's schema. The manual's tables follow this file."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -59,6 +60,10 @@ class Camera(Section):
     @property
     def moves(self) -> bool:
         return bool(self.position) if self.moving is None else self.moving
+
+    def needs_fixed_view(self, rules: Mapping[str, Rule]) -> bool:
+        """Whether a zone, a line or an ignored area ties these rules to one view."""
+        return not self.moves and any(rule.shape or rule.ignore for rule in rules.values())
 
     @property
     def shortest_delay(self) -> float | None:

@@ -1,20 +1,19 @@
 """What all rules share: their common keys, and choosing the detections that they consider."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import cv2
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from vedette.core.boxes import centres, not_overlapped
-from vedette.core.detections import Detections
+from vedette.core.boxes import area, centres
+from vedette.core.detections import Detections, distinct_rows
 from vedette.core.letterbox import Size
-from vedette.watching.config.fields import Name, Point, Seconds, Section, Zone
+from vedette.watching.config.fields import Name, Point, Seconds, Section, Share, Zone
 
 ANY = "*"  # in `present`, every class of the model
-_SAME_OBJECT = 0.7  # the IoU above which boxes of different classes are two guesses at one object
 
 
 @dataclass(frozen=True)
@@ -34,15 +33,14 @@ def labelled(found: Detections, labels: list[str] | None) -> Detections:
     return found[np.array([label in labels for label in found.labels], bool)]
 
 
-def distinct(found: Detections, preferred: Collection[str] = ()) -> Detections:
-    """One box per object: of a preferred label if it has one, and otherwise its best.
+def distinct(found: Detections) -> Detections:
+    """One box per object."""
+    return found[distinct_rows(found)] if len(found) > 1 else found
 
-    Suppression works within each class, so an object may come under two.
-    """
-    if len(found) < 2:
-        return found
-    ranked = found[np.lexsort((-found.scores, np.isin(found.labels, list(preferred), invert=True)))]
-    return ranked[not_overlapped(ranked.xyxy, _SAME_OBJECT)]
+
+def _within(points: np.ndarray, zone: list[Point]) -> np.ndarray:
+    outline = np.array(zone, np.float32)
+    return np.array([cv2.pointPolygonTest(outline, at, False) >= 0 for at in points.tolist()], bool)
 
 
 class Rule(Section):
@@ -53,6 +51,35 @@ class Rule(Section):
     shape_key: ClassVar[str]  # the key whose points can be drawn on the page
 
     point: Literal["centre", "bottom"] = "centre"
+    conf: Share | None = None
+    min_size: Share = 0.0
+    max_size: Share = 1.0
+    ignore: list[Zone] = Field(default_factory=list, max_length=50)
+
+    @model_validator(mode="after")
+    def _sizes_in_order(self) -> Self:
+        if self.min_size >= self.max_size:
+            raise ValueError("`min_size` must be under `max_size`, or the rule could see nothing")
+        return self
+
+    @property
+    def tracked_labels(self) -> tuple[str, ...]:
+        """The classes that an object is followed as, if it has boxes of several."""
+        return ()
+
+    def threshold(self, confidence: float) -> float:
+        return confidence if self.conf is None else self.conf
+
+    def admits(self, xyxy: np.ndarray, size: Size) -> np.ndarray:
+        """(n,) bool: which boxes have a size within the limits, and lie in no ignored area."""
+        sizes = np.sqrt(area(xyxy) / (size[0] * size[1])).clip(max=1)
+        admitted = (sizes >= self.min_size) & (sizes <= self.max_size)
+        for zone in self.ignore:
+            admitted &= ~_within(self.points(xyxy) / size, zone)
+        return np.asarray(admitted)
+
+    def admitted(self, found: Detections, size: Size, confidence: float) -> Detections:
+        return found[(found.scores > self.threshold(confidence)) & self.admits(found.xyxy, size)]
 
     @property
     def shape(self) -> list[Point]:
@@ -98,8 +125,7 @@ class AlarmRule(Rule):
         """
         found = labelled(found, labels)
         if self.zone:
-            outline, places = np.array(self.zone, np.float32), (self.points(found.xyxy) / size).tolist()
-            found = found[np.array([cv2.pointPolygonTest(outline, at, False) >= 0 for at in places], bool)]
+            found = found[_within(self.points(found.xyxy) / size, self.zone)]
         return distinct(found)
 
     def cause(self, shows: bool | None, found: Detections, count: int = 0) -> Cause:

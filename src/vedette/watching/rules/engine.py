@@ -1,19 +1,29 @@
-"""The rule engine: from each frame's detections to incidents and crossings."""
+"""The rule engine: from each frame's detections to tracks, incidents and crossings."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
 
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
+from vedette.runtime.tracker import Tracker
 from vedette.watching.alarms.incidents import CROSSING, Change, Incidents
-from vedette.watching.rules.base import AlarmRule, Cause, Rule, distinct
+from vedette.watching.rules.base import AlarmRule, Cause, Rule
 from vedette.watching.rules.crossing import Crossing, LineCounter
+from vedette.watching.rules.dwell import DwellTimer
+from vedette.watching.rules.present import Present
 from vedette.watching.storage.events import Event
 
-if TYPE_CHECKING:
-    from vedette.runtime.tracker import Tracker
-
 type Causes = dict[tuple[str, str], Cause]  # by rule and kind
+
+
+@dataclass(frozen=True)
+class Followed:
+    """What the tracks show in one frame."""
+
+    found: Detections  # those that any rule may see, with their tracks
+    causes: Causes  # of the rules with a `dwell`
+    crossings: list[Change]
 
 
 def _only_raising(cause: Cause) -> Cause:
@@ -21,7 +31,13 @@ def _only_raising(cause: Cause) -> Cause:
     return cause if cause.shows and not cause.by_absence else Cause(None)
 
 
+def _dwells(rule: Rule) -> bool:
+    return isinstance(rule, Present) and bool(rule.dwell)
+
+
 class RuleEngine:
+    """Its methods take the camera's `confidence`, which holds for each rule that has none of its own."""
+
     def __init__(self, rules: Mapping[str, Rule]) -> None:
         self.rules = rules  # replaced whole when a zone is redrawn
         self._incidents = {
@@ -31,23 +47,31 @@ class RuleEngine:
             for kind in rule.alarms
         }
         self._lines: dict[str, tuple[Rule, LineCounter]] = {}
-        self._trackers: dict[tuple[str, ...], Tracker] = {}  # by the labels that a line counts
+        self._timers = {name: DwellTimer() for name, rule in rules.items() if _dwells(rule)}
+        self._trackers: dict[tuple[float | None, tuple[str, ...]], Tracker] = {}  # by `_tracking`
         self._size: Size | None = None
-        if counted := {tuple(rule.labels or ()) for rule in rules.values() if isinstance(rule, Crossing)}:
-            from vedette.runtime.tracker import Tracker  # SciPy takes a while to load
+        self._ids = count(1)
 
-            self._trackers = {labels: Tracker() for labels in counted}
+    def least(self, confidence: float) -> float:
+        """The lowest score that any rule sees."""
+        return min([confidence, *(rule.threshold(confidence) for rule in self.rules.values())])
+
+    @property
+    def needs_tracks(self) -> bool:
+        return bool(self._timers) or any(isinstance(rule, Crossing) for rule in self.rules.values())
 
     def adopt(self, start: Event) -> None:
         """Takes up an alarm whose cause showed when the watcher last stopped."""
         parts = frozenset([start["reason"], *start["reason"].split(", ")])
         self._incidents[start["rule"], start["kind"]].cover(Cause(True, "", parts, start.get("count", 0)))
 
-    def causes(self, found: Detections, size: Size) -> Causes:
+    def causes(self, found: Detections, size: Size, confidence: float = 0.0) -> Causes:
+        """Of the rules that need no tracks. It changes nothing."""
         return {
             (name, kind): cause
             for name, rule in self.rules.items()
-            for kind, cause in rule.causes(found, size).items()
+            if rule.alarms and name not in self._timers
+            for kind, cause in rule.causes(rule.admitted(found, size, confidence), size).items()
         }
 
     def is_new(self, seen: Causes) -> bool:
@@ -71,21 +95,35 @@ class RuleEngine:
         )
         return list(filter(None, changes))
 
-    def crossings(self, found: Detections, size: Size, clock: float) -> Iterator[Change]:
-        if not self._trackers:
-            return
-        tracks = {}
-        for labels, tracker in self._trackers.items():
-            if size != self._size:
-                tracker.tracks = []
-            tracks[labels] = tracker.update(distinct(found, labels), clock)
-        self._size = size
-        for name, rule in self.rules.items():
-            if isinstance(rule, Crossing):
+    def follow(self, found: Detections, size: Size, clock: float, confidence: float = 0.0) -> Followed:
+        """Takes each legible frame in order. Rules with the same threshold and labels share a tracker."""
+        if size != self._size:
+            self._trackers, self._size = {}, size
+        tracking = {
+            name: (rule.conf, rule.tracked_labels)
+            for name, rule in self.rules.items()
+            if isinstance(rule, Crossing) or name in self._timers
+        }
+        seen = {}
+        for key in dict.fromkeys(tracking.values()) or [(None, ())]:
+            tracker = self._trackers.setdefault(key, Tracker(self._ids))
+            seen[key] = tracker.follow(found, clock, confidence if key[0] is None else key[0], key[1])
+        causes, crossings, shown = {}, [], next(iter(seen.values()))[0]
+        for name, key in tracking.items():
+            rule, (tracked, tracks) = self.rules[name], seen[key]
+            if isinstance(rule, Present):
+                causes[name, rule.kind] = self._timers[name].cause(rule, tracked, size, clock, confidence)
+            elif isinstance(rule, Crossing):
                 if name not in self._lines or self._lines[name][0] != rule:
                     self._lines[name] = rule, LineCounter(rule)
-                for label, way in self._lines[name][1].update(tracks[tuple(rule.labels or ())], size):
-                    yield Change(name, CROSSING, True, f"{label}, {way}", {"label": label, "direction": way})
+                for track, label, way in self._lines[name][1].update(tracks, size):
+                    details = {
+                        "label": label,
+                        "direction": way,
+                        "track": shown.tracks[tracked.tracks.index(track)],
+                    }
+                    crossings.append(Change(name, CROSSING, True, f"{label}, {way}", details))
+        return Followed(shown[shown.scores > self.least(confidence)], causes, crossings)
 
     def interrupt(self, outage: bool = False) -> None:
         """Frames were lost. After an `outage`, a cause that was building up starts again too."""

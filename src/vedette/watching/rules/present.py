@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from vedette.core.detections import Detections
 from vedette.core.letterbox import Size
-from vedette.watching.config.fields import Names, Share
+from vedette.watching.config.fields import Names, Seconds, Share
 from vedette.watching.rules.base import ANY, AlarmRule, Cause, distinct, labelled
 
 
@@ -27,6 +27,7 @@ class Present(AlarmRule):
     count: int = Field(1, ge=1)
     near: Names | None = None
     within: Share = 0.1
+    dwell: Seconds = 0.0
 
     @model_validator(mode="after")
     def _within_needs_near(self) -> Self:
@@ -42,11 +43,20 @@ class Present(AlarmRule):
         yield from (("near", label) for label in self.near or ())
         yield from super().named_labels()
 
-    def causes(self, found: Detections, size: Size) -> dict[str, Cause]:
+    @property
+    def tracked_labels(self) -> tuple[str, ...]:
+        return tuple(self.present)
+
+    def inside(self, found: Detections, size: Size) -> Detections:
+        """The objects that count towards the rule."""
         inside = self.considered(found, self.present, size)
         if self.near:
             # An object with a label of each list is one object if the lists share a label, and otherwise two.
             shared = [*self.near, *self.present] if set(self.near) & set(self.present) else self.near
             others = labelled(distinct(labelled(found, shared)), self.near)
             inside = _near(inside, others, self.within * size[0])
+        return inside
+
+    def causes(self, found: Detections, size: Size) -> dict[str, Cause]:
+        inside = self.inside(found, size)
         return {"present": self.cause(len(inside) >= self.count, inside, len(inside))}

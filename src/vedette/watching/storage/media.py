@@ -6,7 +6,7 @@ import re
 import shutil
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,6 +28,15 @@ def _size(folder: Path, pattern: str) -> int:
     return total
 
 
+def _linked(file: Path, link: Path) -> int:
+    """Gives a file a further name, and returns the bytes that this took."""
+    try:
+        link.hardlink_to(file)
+    except OSError:  # FAT, as on a memory card, has no links
+        return file.copy(link, preserve_metadata=True).stat().st_size
+    return 0
+
+
 class MediaStore:
     def __init__(
         self, folder: Path, limits: Storage, store: Store, open_alarms: Callable[[], Collection[str]] = set
@@ -40,15 +49,17 @@ class MediaStore:
         self._lock = threading.Lock()
         files = [file for file in self.folder.glob("*") if _OURS.fullmatch(file.name)]
         stats = sorted(((file.stat(), file.name) for file in files), key=lambda row: row[0].st_mtime)
-        self._held = {name: (stat.st_mtime, stat.st_size) for stat, name in stats}  # oldest first
+        self._held = {
+            name: (stat.st_mtime, stat.st_size // stat.st_nlink) for stat, name in stats
+        }  # oldest first
         self._bytes = sum(size for _, size in self._held.values())
         self._reviewed_bytes = 0
 
     def has(self, name: str) -> bool:
         return name in self._held
 
-    def put(self, name: str, write: Callable[[Path], object]) -> None:
-        """A file that cannot be written is given up, because alarms matter more."""
+    def put(self, name: str, write: Callable[[Path], object], links: Sequence[str] = ()) -> None:
+        """A file that cannot be written is given up, because alarms matter more. `links` are further names."""
         try:
             if shutil.disk_usage(self._root).free < _RESERVE and not self._make_room():
                 raise OSError(28, os.strerror(28))
@@ -56,13 +67,15 @@ class MediaStore:
             size, made = file.stat().st_size, self._store.clock()
             if abs(made - time.time()) > _STEP:  # its age must outlive a restart
                 os.utime(file, (made, made))
+            sizes = {one: _linked(file, self.folder / one) for one in links} | {name: size}
         except Exception as error:  # FFmpeg's failures too
             if not self.fault:
                 say(f"Warning: cannot save snapshots and clips in {self.folder}: {error}. Alarms go on.")
             self.fault = "snapshots and clips cannot be saved"
             return
         with self._lock:
-            self.fault, self._held[name], self._bytes = None, (made, size), self._bytes + size
+            self._held |= {one: (made, own) for one, own in sizes.items()}
+            self.fault, self._bytes = None, self._bytes + sum(sizes.values())
         self._evict(lambda _: self._used() > self._limits.max_size)
 
     def _used(self) -> int:

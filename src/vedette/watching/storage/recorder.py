@@ -30,6 +30,7 @@ from vedette.watching.storage.writer import MediaWriter, Priority
 
 PREVIEW = (960, 960)  # what clips and live views are reduced to
 _RATE = 5  # frames per second of a clip
+_SHARED = 10.0  # seconds in which a camera's crossings share one clip
 _GREEN, _RED = (90, 220, 120), (255, 90, 90)
 
 
@@ -62,9 +63,10 @@ class _Frame:
     state: str
 
 
-@dataclass
+@dataclass(eq=False)
 class _Clip:
-    name: str
+    names: list[str]  # of its events
+    began: float  # the time of the first
     end: float
     priority: Priority
     frames: list[_Frame] = field(default_factory=list)
@@ -120,12 +122,22 @@ class Recorder:
         )
         priority = Priority.CROSSING_CLIP if crossing else Priority.ALARM_CLIP
         with self._lock:
-            self._clips.append(_Clip(name, clock + self._limits.after, priority, list(self._recent)))
+            shared = (one for one in self._clips if one.priority == priority and clock - one.began <= _SHARED)
+            if crossing and (clip := next(shared, None)):
+                clip.names.append(name)
+                clip.end = clock + self._limits.after
+            else:
+                self._clips.append(
+                    _Clip([name], clock, clock + self._limits.after, priority, list(self._recent))
+                )
 
     def finish(self, clock: float) -> None:
         """Hands over the clips whose time is up."""
         with self._lock:
-            while self._clips and self._clips[0].end <= clock:
-                clip = self._clips.pop(0)
-                encode = partial(_encode, clip.frames, self._rules())
-                self._writer.submit(f"{clip.name}.mp4", encode, clip.priority, wait=not self._live)
+            for clip in [clip for clip in self._clips if clip.end <= clock]:
+                self._clips.remove(clip)
+                encode, names = (
+                    partial(_encode, clip.frames, self._rules()),
+                    [f"{one}.mp4" for one in clip.names],
+                )
+                self._writer.submit(names[0], encode, clip.priority, wait=not self._live, links=names[1:])

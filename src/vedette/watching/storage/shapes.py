@@ -29,8 +29,11 @@ def _crosses_itself(zone: list[tuple[float, float]]) -> bool:
 
 
 class Shapes:
-    def __init__(self, file: Path, site: Site) -> None:
-        """Discards each drawing whose rule has left the site file, or has another shape there now."""
+    def __init__(self, file: Path, site: Site, tidy: bool = True) -> None:
+        """Discards each drawing whose rule has left the site file, or has another shape there now.
+
+        Without `tidy`, such drawings are only passed over, and the file is never written.
+        """
         self._file, self._site, self._lock = file, site, threading.Lock()
         with read_versioned(file, FORMAT, "Delete it, and draw the zones and lines again.") as fields:
             rows = fields["shapes"] if file.exists() else ()
@@ -38,6 +41,8 @@ class Shapes:
             outdated = [(row["camera"], row["rule"], row["points"]) for row in rows if not self._applies(row)]
             for camera in site.cameras:
                 self.rules(camera)
+        if not tidy:
+            return
         for camera, rule, points in outdated:
             say(
                 legible(

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from pathlib import Path
 
@@ -28,7 +28,8 @@ class MediaWriter:
     def __init__(self, media_store: MediaStore, overload: Overload) -> None:
         self._media_store, self._overload = media_store, overload
         self._queues = {
-            priority: deque[tuple[str, Callable[[Path], object], float]]() for priority in Priority
+            priority: deque[tuple[str, Callable[[Path], object], float, Sequence[str]]]()
+            for priority in Priority
         }
         self._changed, self._closed, self._lost_at = threading.Condition(), False, -math.inf
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -42,14 +43,22 @@ class MediaWriter:
         counts = (f"{n} {kind.name.lower().replace('_', ' ')}(s)" for kind, n in self.lost.items() if n)
         return f"events came faster than their pictures could be saved; lost so far: {', '.join(counts)}"
 
-    def submit(self, name: str, write: Callable[[Path], object], priority: Priority, wait: bool) -> None:
+    def submit(
+        self,
+        name: str,
+        write: Callable[[Path], object],
+        priority: Priority,
+        wait: bool,
+        links: Sequence[str] = (),
+    ) -> None:
+        """`links` are further names of the same file."""
         queue = self._queues[priority]
         with self._changed:
             if self._changed.wait_for(lambda: len(queue) < _MOST_WAITING, None if wait else 0):
-                queue.append((name, write, time.monotonic()))
+                queue.append((name, write, time.monotonic(), links))
                 self._changed.notify_all()
                 return
-            self.lost[priority] += 1
+            self.lost[priority] += 1 + len(links)
             if not self.fault or self.lost[priority] == 1:
                 say(f"Warning: {self._losses()}.")
             self._lost_at = time.monotonic()
@@ -68,9 +77,9 @@ class MediaWriter:
                     if self._closed:
                         return
                     self._changed.wait(0.5)
-                name, write, _ = self._queues[priority].popleft()
+                name, write, _, links = self._queues[priority].popleft()
                 self._changed.notify_all()
-            self._media_store.put(name, write)
+            self._media_store.put(name, write, links)
 
     def start(self) -> None:
         self._thread.start()

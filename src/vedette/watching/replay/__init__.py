@@ -1,0 +1,1 @@
+"""`replay`: a site's rules on recordings, scored against what really happened."""

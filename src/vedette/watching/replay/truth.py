@@ -1,0 +1,92 @@
+"""The truth file: a CSV of the incidents and crossings that really happened."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from vedette.utils.documents import read_text
+from vedette.utils.errors import VedetteError, unknown
+from vedette.watching.config.site import FAULTS
+from vedette.watching.rules.base import Rule
+from vedette.watching.rules.crossing import Crossing
+
+_LARGEST, _MOST_ROWS = 10**7, 20_000
+_UNIX_TIME = 1e9  # seconds from which a time is a date
+_COLUMNS = "Its first line names the columns: `start` or `time`, and as needed camera, rule, end, direction and label."
+
+
+@dataclass(frozen=True)
+class Incident:
+    camera: str
+    rule: str
+    start: float
+    end: float
+    direction: str | None = None
+    label: str | None = None
+
+
+def _seconds(text: str) -> float:
+    """Such as 75.5, 75,5, 1:15.5 or 0:01:15."""
+    if not re.fullmatch(r"(\d+:){0,2}\d+([.,]\d+)?", text):
+        raise VedetteError(f"{text!r} is not a time. Write seconds, or minutes and seconds as in 1:15.")
+    parts = reversed(text.replace(",", ".").split(":"))
+    return math.fsum(float(part) * 60**power for power, part in enumerate(parts))
+
+
+def _named(kind: str, cell: str | None, choices: Mapping[str, object]) -> str:
+    """A column may be left out if there is only one choice. The page's export quotes a name like a formula."""
+    if not cell and len(choices) == 1:
+        return next(iter(choices))
+    if not cell:
+        raise VedetteError(f"it needs a {kind}, as there are several: {', '.join(choices)}.")
+    names = {name.casefold(): name for name in choices} | {name: name for name in choices}
+    for spelling in (cell, cell.casefold(), cell.removeprefix("'")):
+        if spelling in names:
+            return names[spelling]
+    raise unknown(kind, cell, choices)
+
+
+def _incident(row: Mapping[str, str], rules: Mapping[str, Mapping[str, Rule]]) -> Incident | None:
+    if row.get("type") == "end" or row.get("rule") in FAULTS:
+        return None
+    if row.get("false_alarm", "").casefold() in ("true", "yes", "1"):
+        return None
+    camera = _named("camera", row.get("camera"), rules)
+    rule = rules[camera][name := _named("rule", row.get("rule"), rules[camera])]
+    if (start := _seconds(row.get("start") or row.get("time", ""))) > _UNIX_TIME:
+        raise VedetteError("its time is a live camera's date. Times are seconds into the recording.")
+    end = _seconds(row["end"]) if row.get("end") else start + _seconds(row.get("lasted") or "0")
+    if end < start:
+        raise VedetteError("it ends before it starts.")
+    if not isinstance(rule, Crossing):
+        return Incident(camera, name, start, end)
+    way = row.get("direction") and _named("direction", row["direction"], dict.fromkeys(rule.directions))
+    return Incident(camera, name, start, end, way or None, row.get("label") or None)
+
+
+def read_truth(file: Path, rules: Mapping[str, Mapping[str, Rule]]) -> list[Incident]:
+    """`rules` has each replayed camera's. The page's export of events is read too, without its false alarms."""
+    text = read_text(file, _LARGEST).lstrip()
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    rows, incidents = (
+        csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True),
+        [],
+    )
+    try:
+        header = [name.strip().casefold() for name in next(rows, [])]
+        if not {"start", "time"} & set(header):
+            raise VedetteError(_COLUMNS)
+        for cells in rows:
+            if rows.line_num > _MOST_ROWS:
+                raise VedetteError(f"the limit is {_MOST_ROWS:,} lines.")
+            if any(map(str.strip, cells[len(header) :])):
+                raise VedetteError("it has more cells than the first line. Write decimals with a point.")
+            if any(row := dict(zip(header, map(str.strip, cells), strict=False))) and any(row.values()):
+                incidents.append(_incident(row, rules))
+    except (VedetteError, csv.Error) as error:
+        raise VedetteError(f"{file}, line {max(rows.line_num, 1)}: {error}") from error
+    return list(filter(None, incidents))
