@@ -39,7 +39,7 @@ def found(rows, classes=("a", "b")):
 class Teacher:
     """Finds the classes that are named in COLOURS, if they are at least `least` of the picture's width."""
 
-    name = "painter"
+    name, fixed_classes = "painter", False
 
     def __init__(self, queries, least=0.0):
         self.classes, self.least, self.calls = tuple(query.name for query in queries), least, 0

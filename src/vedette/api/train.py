@@ -29,6 +29,9 @@ from vedette.utils.files import (
 from vedette.utils.progress import say
 from vedette.utils.text import counted
 
+_STUDENT = "scout-s"  # from few frames, it knows new objects better than scout-n does
+_ANY_COLOUR = {"hue": 0.15}
+
 
 def _default_folder(data: PathLike, resume: bool) -> Path:
     first = Path("runs") / ((name_of(data) if is_footage(data) else dataset_root(data).name) or "run")
@@ -134,6 +137,9 @@ def train(
                         labelling = _label(run, label, resume or journal.interrupted)
                     labelling, teacher, started = distributed.broadcast(labelling), None, time.monotonic()
                     sources = list(dict.fromkeys(run.labelled if one in footage else one for one in sources))
+                    if not (name or recipe or run.checkpoint.exists()):
+                        name = _STUDENT
+                        asked = (_ANY_COLOUR if labelling and labelling["any_colour"] else {}) | asked
                 trained = fit_run(run, sources[0], sources[1:], name, recipe, asked, teacher, started)
             except KeyboardInterrupt:
                 held.close()  # a run that was stopped on purpose goes on only with --resume

@@ -202,7 +202,7 @@ def convert(**options: Any) -> None:
 @option(
     "--model",
     metavar="NAME|RUN",
-    help="One of `vedette models`, or a run to fine-tune. By default scout-n, or scout-seg for masks.",
+    help="One of `vedette models`, or a run to fine-tune. By default scout-n; scout-s with --find; scout-seg for masks.",
 )
 @option("--recipe", metavar="NAME", help="A paper's protocol: ships, craters or guard-plates.")
 @size
@@ -312,13 +312,14 @@ def predict(as_json: bool, **options: Any) -> None:
 @commands.command()
 @argument("site", required=False)
 @option("--stay", is_flag=True, help="Keep the page up after all files have ended.")
+@option("--check", is_flag=True, help="Only test the file, each camera and each output.")
 @option(
     "--template",
     metavar="NAME",
     help="Print a site file to start from: yard, building-site, port or guard-plates.",
 )
 @as_json
-def watch(site: str | None, stay: bool, template: str | None, as_json: bool) -> None:
+def watch(site: str | None, stay: bool, check: bool, template: str | None, as_json: bool) -> None:
     """Watch the cameras of the site file SITE, raise alarms and serve the page."""
     if bool(site) == bool(template):
         raise VedetteError("Give a site file, or --template NAME to print one.")
@@ -326,6 +327,12 @@ def watch(site: str | None, stay: bool, template: str | None, as_json: bool) -> 
 
     if not site:
         return print(site_template(template or ""), end="")
+    if check:
+        from vedette.watching.checking import require_ok
+
+        rows = vedette.watch(site, check=True)
+        print(json.dumps(rows)) if as_json else show.checked(rows)
+        return require_ok(rows)
     stop, reload = threading.Event(), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     if hasattr(signal, "SIGHUP"):

@@ -164,6 +164,12 @@ def event(event: dict[str, Any], as_json: bool) -> None:
     print(json.dumps(event) if as_json else event_line(event), flush=True)
 
 
+def checked(rows: list[dict[str, Any]]) -> None:
+    print("ok      the site file and its models")
+    for row in rows:
+        print(legible("{:7} {part} {name}: {detail}".format("ok" if row["ok"] else "FAILED", **row)))
+
+
 def replay(result: dict[str, Any]) -> None:
     from vedette.watching.replay.site import rules_table
 

@@ -43,6 +43,7 @@ class Labelled:
     doubts: dict[Sample, float]
     teachers: list[str]
     tiled: bool
+    any_colour: bool  # no class can depend on colour
     advice: list[str]
 
 
@@ -161,7 +162,8 @@ def label_bursts(bursts: Sequence[Burst], teachers: Sequence[Teacher]) -> Labell
             f"{_OTHER_WORDS} The pictures: {write_sheet(dataset)}"
         )
     doubts = dict(zip(samples, map(proposals.doubt, found), strict=True))
-    return Labelled(dataset, doubts, names, tiled, list(_advice(every, found)))
+    any_colour = any(teacher.fixed_classes and teacher.known[used].all() for teacher in teachers)
+    return Labelled(dataset, doubts, names, tiled, any_colour, list(_advice(every, found)))
 
 
 def write_set(labelled: Labelled, out: Path) -> None:
@@ -189,6 +191,7 @@ def summary(labelled: Labelled, out: Path, sheet_folder: Path | None = None) -> 
         "model_labelled": True,
         "teachers": labelled.teachers,
         "tiled": labelled.tiled,
+        "any_colour": labelled.any_colour,
         "classes": dataset.counts(),
         "splits": {split: len(samples) for split, samples in dataset.splits.items()},
         "advice": labelled.advice,

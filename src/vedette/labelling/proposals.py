@@ -27,6 +27,7 @@ _SMALL = 0.032  # an object's size, as a share of the picture's: about a patch o
 
 class Teacher(Protocol):
     name: str
+    fixed_classes: bool  # they are kinds of thing, such as `car`, which come in any colour
     known: np.ndarray  # (classes,) bool: those that it can look for
     least_threshold: np.ndarray  # (classes,) the scores up to which it is only guessing
 

@@ -63,6 +63,8 @@ class _Teacher:
 class ZeroShot(_Teacher):
     """An open-vocabulary detector. OWL-ViT and OWLv2 also take examples."""
 
+    fixed_classes = False
+
     def __init__(self, name: str, folder: Path, queries: Sequence[Query]) -> None:
         super().__init__(name, folder, transformers.AutoModelForZeroShotObjectDetection, queries)
         self._is_owl = self._net.config.model_type in _OWL
@@ -128,6 +130,8 @@ def _class_ids(labels: dict[int, str], queries: Sequence[Query]) -> dict[int, in
 
 class ClosedSet(_Teacher):
     """A detector with fixed classes, such as COCO's. It answers only for the classes that it has."""
+
+    fixed_classes = True
 
     def __init__(self, name: str, folder: Path, queries: Sequence[Query], ids: dict[int, int]) -> None:
         super().__init__(name, folder, transformers.AutoModelForObjectDetection, queries)

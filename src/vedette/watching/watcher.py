@@ -1,7 +1,7 @@
 """A running site: its cameras, store and outputs, started and stopped together."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,13 @@ from vedette.utils.errors import VedetteError
 from vedette.utils.files import alone_in
 from vedette.utils.progress import say
 from vedette.utils.text import legible
+from vedette.watching.alarms.arming import Arming
 from vedette.watching.alarms.manager import AlarmManager
 from vedette.watching.cameras.camera import CameraWatch, Shared
 from vedette.watching.cameras.health import HUNG
 from vedette.watching.cameras.model_slot import ModelSlot, never_found
 from vedette.watching.cameras.overload import Overload
-from vedette.watching.config.site import Position
+from vedette.watching.config.site import Position, Site
 from vedette.watching.config.site_file import SiteFile
 from vedette.watching.outputs import output_named
 from vedette.watching.outputs.publisher import Publisher
@@ -64,21 +65,40 @@ def open_models(
     return {name: slots[path] for path, names in users.items() for name in names}
 
 
+def _publishers(site: Site) -> list[str]:
+    return [name for name in site.used_outputs if issubclass(output_named(name).Output, Publisher)]
+
+
+def _live(cameras: Mapping[str, CameraWatch]) -> set[str]:
+    return {name for name, camera in cameras.items() if not camera.source.file}
+
+
+def _close(cameras: Collection[CameraWatch]) -> None:
+    for camera in cameras:
+        camera.stop()  # all are told before any is waited for
+    for camera in cameras:
+        camera.close()
+
+
+def _places(site: Site) -> list[Position]:
+    return [camera.position for camera in site.cameras.values() if camera.position]
+
+
 class Watcher:
+    """`cameras` and `outputs` are replaced whole when the site file changes, as other threads read them."""
+
     def __init__(self, file: SiteFile, slots: dict[str, ModelSlot], stack: ExitStack) -> None:
         """`slots` has each camera's model. Closing `stack` stops all that this starts."""
         self.site, self._stack = file.site, stack
         refusal = f"Another watcher uses {file.storage}. Give this one its own `storage.path`."
         stack.enter_context(alone_in(file.storage, refusal))
         self._shapes = Shapes(file.storage / "shapes.json", self.site)
-        publishers = [
-            name for name in self.site.used_outputs if issubclass(output_named(name).Output, Publisher)
-        ]
         longest_break = max(self.site.storage.keep / 10, 60)
         self.store = stack.enter_context(
-            closing(Store(file.storage / "events.sqlite", publishers, longest_break))
+            closing(Store(file.storage / "events.sqlite", _publishers(self.site), longest_break))
         )
         self.alarms = AlarmManager(self.site, self.store)
+        self.arming = Arming(file.storage / "arming.json", self.site, self.store)
         self.media_store = MediaStore(
             file.storage,
             self.site.storage,
@@ -87,52 +107,100 @@ class Watcher:
         )
         self.reviews = Reviews(self.media_store)
         self.totals = Counter[tuple[str, str, str]]()  # events since the start, by camera, rule and type
-        self.alarms.listeners.append(self._count)
-        self.outputs = self._outputs(file.folder)
-        self.slots = list(dict.fromkeys(slots.values()))
-        self.writer = MediaWriter(self.media_store, overload := Overload())
+        self.alarms.listeners.append(self._heard)
+        self.outputs = self._outputs(file)
+        self._overload = Overload()
+        self.writer = MediaWriter(self.media_store, self._overload)
         self.reload_fault: str | None = None
-        shared = Shared(file, self.store, self.alarms, self.writer, overload)
         self.cameras = {
-            name: CameraWatch(
-                name, shared, slots[name], self._shapes.rules(name), partial(self._position, camera.position)
-            )
-            for name, camera in self.site.cameras.items()
+            name: self._camera(file, name, slots[name], self._shapes) for name in self.site.cameras
         }
         self._restore()
         self._periodic = [
-            _Periodic("models", 1.0, *(slot.poll for slot in self.slots)),
+            _Periodic("models", 1.0, self._poll_models),
             _Periodic("event store", 1.0, self.store.retry, self._restore),
             _Periodic("storage", 10.0, self.media_store.tidy),
         ]
-        self._supervisor = _Periodic("supervisor", 0.2, *(one.supervise for one in self.cameras.values()))
+        self._supervisor = _Periodic("supervisor", 0.2, self._supervise)
+
+    @property
+    def slots(self) -> list[ModelSlot]:
+        return list(dict.fromkeys(camera.slot for camera in self.cameras.values()))
+
+    def _camera(self, file: SiteFile, name: str, slot: ModelSlot, shapes: Shapes) -> CameraWatch:
+        shared = Shared(file, self.store, self.alarms, self.writer, self._overload, self.arming)
+        position = partial(self._position, file.site.cameras[name].position)
+        return CameraWatch(name, shared, slot, shapes.rules(name), position)
+
+    def _poll_models(self) -> None:
+        for slot in self.slots:
+            slot.poll()
+
+    def _supervise(self) -> None:
+        for camera in self.cameras.values():
+            camera.supervise()
 
     def _restore(self) -> None:
         if self.store.available and not self.alarms.restored:
-            live = {name for name, camera in self.cameras.items() if not camera.source.file}
-            for alarm in self.alarms.restore(live):
+            for alarm in self.alarms.restore(_live(self.cameras)):
                 self.cameras[alarm.start["camera"]].monitor.adopt(alarm)
 
-    def _count(self, event: Event) -> None:
-        self.totals[event["camera"], event["rule"], event["type"]] += 1
+    def take_up(self, file: SiteFile, slots: dict[str, ModelSlot]) -> None:
+        """Follows an edited site file with the same storage. Cameras whose settings are unchanged run on."""
+        old, new = self.site, file.site
+        shapes = Shapes(file.storage / "shapes.json", new, tidy=False)
+        same = (old.used_outputs, _places(old)) == (new.used_outputs, _places(new))
+        outputs = self.outputs if same else self._outputs(file)
+        kept = {name: one for name, one in self.cameras.items() if new.cameras.get(name) == one.settings}
+        fresh = {name: self._camera(file, name, slots[name], shapes) for name in new.cameras.keys() - kept}
+        # Nothing below refuses the file, so a bad edit has changed nothing.
+        stopped = {name: one for name, one in self.cameras.items() if name not in kept}
+        _close(stopped.values())
+        self.site, self._shapes = new, Shapes(file.storage / "shapes.json", new)
+        self.arming.follow(new)
+        if not same:
+            for output in self.outputs.values():
+                output.close()
+            self.store.follow(_publishers(new))
+            self.outputs = outputs
+        for alarm in self.alarms.follow(new, stopped, _live(stopped) & _live(fresh)):
+            fresh[alarm.start["camera"]].monitor.adopt(alarm)
+        for name, camera in kept.items():
+            camera.slot = slots[name]
+        self.cameras = {name: (kept | fresh)[name] for name in new.cameras}
+        for part in (*(() if same else outputs.values()), *fresh.values()):
+            part.start()
 
-    def _outputs(self, folder: Path) -> dict[str, Any]:
-        places = [camera.position for camera in self.site.cameras.values() if camera.position]
-        site = Context(self.store, self.alarms, folder, places, self.health, self.is_watching, self._is_hung)
-        made = {
-            name: output_named(name).Output(settings, site)
-            for name, settings in self.site.used_outputs.items()
-        }
-        self.alarms.listeners += [output.hear for output in made.values()]
+    def _heard(self, event: Event) -> None:
+        self.totals[event["camera"], event["rule"], event["type"]] += 1
+        for output in self.outputs.values():
+            output.hear(event)
+
+    def described(self) -> list[dict[str, Any]]:
+        return [camera.to_json() for camera in self.cameras.values()]
+
+    def _outputs(self, file: SiteFile) -> dict[str, Any]:
+        site = Context(
+            self.store,
+            self.alarms,
+            file.folder,
+            _places(file.site),
+            self.health,
+            self.is_watching,
+            self._is_hung,
+            self.media_store.folder,
+            lambda: self.site,
+            self.described,
+            self.arming.obey,
+        )
+        made = {name: output_named(name).Output(one, site) for name, one in file.site.used_outputs.items()}
+        for name, output in made.items():
+            output.name = name
         return made
 
     def _position(self, place: Position | None) -> Any:
         assert place
-        return (
-            self.outputs["mqtt"].positions.get(place.mqtt)
-            if place.mqtt
-            else self.outputs["modbus"].positions.get(place)
-        )
+        return self.outputs["mqtt" if place.mqtt else "modbus"].positions.get(place.mqtt or place)
 
     def _report_start(self) -> None:
         for name, camera in self.cameras.items():
@@ -145,9 +213,11 @@ class Watcher:
         self._report_start()
         for part in (*self._periodic, *self.outputs.values(), self.writer, *self.cameras.values()):
             part.start()
-            self._stack.callback(part.close)
-        for camera in self.cameras.values():
-            self._stack.callback(camera.stop)  # all are told before any is waited for
+        for periodic in self._periodic:
+            self._stack.callback(periodic.close)
+        self._stack.callback(lambda: [output.close() for output in self.outputs.values()])
+        self._stack.callback(self.writer.close)
+        self._stack.callback(lambda: _close(self.cameras.values()))
         self._supervisor.start()
         self._stack.callback(self._supervisor.close)
 
@@ -173,6 +243,8 @@ class Watcher:
             for output, names in self.store.rejected.items()
             if names
         ]
+        streams = ((name, camera.main_stream) for name, camera in self.cameras.items())
+        faults += [(f"main stream of {name}", stream.problem) for name, stream in streams if stream]
         faults += [("model", slot.fault) for slot in self.slots] + [("site file", self.reload_fault)]
         faults += [
             ("storage", fault) for fault in (self.store.fault, self.media_store.fault, self.writer.fault)

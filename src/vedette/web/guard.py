@@ -7,14 +7,16 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse
 
 from vedette.web.access import Access, is_loopback
 from vedette.web.sessions import Sessions
 
+ANYONE = "operator"  # the name of whoever has the shared token, or needs none
 LARGEST_REQUEST = 1_000_000  # bytes
 _MOST_FAILURES, _WITHIN = 20, 60.0  # wrong tokens in so many seconds, from one address
 _REMEMBERED = 400 * 86400  # seconds, the longest that browsers keep a cookie
@@ -46,52 +48,64 @@ def _offered(request: Request) -> bytes:
     return _canonical(text)
 
 
+def _operator(request: Request) -> str:
+    return str(getattr(request.state, "holder", [ANYONE])[0])
+
+
+Operator = Annotated[str, Depends(_operator)]  # for a route: the name of whoever asks
+
+
 class Guard:
     def __init__(self, settings: Access, sessions: Path) -> None:
-        storage = sessions.parent
-        self._locked = settings.token is not None
-        self._token = _canonical(settings.token) if settings.token else b""
+        tokens = [(ANYONE, settings.token), *settings.operators.items()]
+        self._tokens = [(name, _canonical(token)) for name, token in tokens if token]
+        self._locked = bool(self._tokens)
         # A browser shares a host's cookies among its ports, so each site's cookie has a name of its own.
-        self._cookie = f"vedette-{hmac.new(self._token, bytes(storage.absolute()), 'sha256').hexdigest()[:4]}"
-        self._sessions = Sessions(sessions, self._token)
+        key = _canonical(settings.token or "")
+        self._cookie = f"vedette-{hmac.new(key, bytes(sessions.parent.absolute()), 'sha256').hexdigest()[:4]}"
+        self._sessions = Sessions(sessions)
         self._failures: deque[tuple[str, float]] = deque(maxlen=1000)
 
-    def _signed_in(self, request: Request) -> bool:
-        return self._locked and request.cookies.get(self._cookie, "") in self._sessions
+    def _signed_in(self, request: Request) -> tuple[str, bytes] | None:
+        """The name and token of the request's session, if it has one."""
+        cookie = request.cookies.get(self._cookie, "")
+        return next((one for one in self._tokens if self._sessions.has(cookie, one[1])), None)
 
     def routes(self) -> APIRouter:
         """Signing in and out. A request reaches these only once it has passed the guard."""
         api = APIRouter(prefix="/api")
 
         @api.get("/session")
-        def session(request: Request) -> dict[str, bool]:
-            return {"signed_in": self._signed_in(request)}
+        def session(request: Request) -> dict[str, bool | str]:
+            return {"signed_in": bool(self._signed_in(request)), "operator": _operator(request)}
 
         @api.post("/login")
         def login(request: Request, response: Response) -> None:
             if self._locked and not self._signed_in(request):
-                cookie, secure = self._sessions.begin(), request.url.scheme == "https"
+                cookie, secure = self._sessions.begin(request.state.holder[1]), request.url.scheme == "https"
                 response.set_cookie(
                     self._cookie, cookie, _REMEMBERED, httponly=True, samesite="strict", secure=secure
                 )
 
         @api.post("/logout")
         def logout(request: Request, response: Response) -> None:
-            if self._signed_in(request):
-                self._sessions.end(request.cookies[self._cookie])
+            if holder := self._signed_in(request):
+                self._sessions.end(request.cookies[self._cookie], holder[1])
             response.delete_cookie(self._cookie, httponly=True, samesite="strict")
 
         return api
 
     def _authorised(self, request: Request) -> tuple[int, str] | None:
-        if self._signed_in(request):
+        if holder := self._signed_in(request):
+            request.state.holder = holder
             return None
         if not (offered := _offered(request)):
             return 401, "Give the token."
         address, now = request.client.host if request.client else "", time.monotonic()
         if sum(who == address and now - when < _WITHIN for who, when in self._failures) >= _MOST_FAILURES:
             return 429, "Too many wrong tokens. Wait a minute."
-        if hmac.compare_digest(offered, self._token):
+        if holders := [one for one in self._tokens if hmac.compare_digest(offered, one[1])]:
+            request.state.holder = holders[0]
             return None
         self._failures.append((address, now))
         return 401, "That is not the token."

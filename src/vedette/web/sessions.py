@@ -14,11 +14,15 @@ FORMAT = 1
 _MOST = 1000  # past it, the oldest is signed out
 
 
+def _hash(cookie: str, token: bytes) -> str:
+    return hmac.new(token, cookie.encode(errors="replace"), "sha256").hexdigest()
+
+
 class Sessions:
     """The file holds only keyed hashes of the cookies, so reading it gives no access."""
 
-    def __init__(self, file: Path, token: bytes) -> None:
-        self._file, self._token, self._lock = file, token, threading.Lock()
+    def __init__(self, file: Path) -> None:
+        self._file, self._lock = file, threading.Lock()
         self._hashes: list[str] = []
         try:
             with read_versioned(file, FORMAT, "Each browser must sign in again.") as fields:
@@ -26,22 +30,19 @@ class Sessions:
         except (VedetteError, OSError) as error:
             say(f"Warning: {error}")
 
-    def _hash(self, cookie: str) -> str:
-        return hmac.new(self._token, cookie.encode(errors="replace"), "sha256").hexdigest()
+    def has(self, cookie: str, token: bytes) -> bool:
+        return _hash(cookie, token) in self._hashes
 
-    def __contains__(self, cookie: str) -> bool:
-        return self._hash(cookie) in self._hashes
-
-    def begin(self) -> str:
+    def begin(self, token: bytes) -> str:
         """Returns a new session's cookie. If it cannot be stored, it lasts until the watcher stops."""
         cookie = secrets.token_urlsafe()
         with self._lock, suppress(OSError):
-            self._hashes = [*self._hashes, self._hash(cookie)][-_MOST:]
+            self._hashes = [*self._hashes, _hash(cookie, token)][-_MOST:]
             write_versioned(self._file, FORMAT, sessions=self._hashes)
         return cookie
 
-    def end(self, cookie: str) -> None:
-        ended = self._hash(cookie)
+    def end(self, cookie: str, token: bytes) -> None:
+        ended = _hash(cookie, token)
         with self._lock:
             self._hashes = [one for one in self._hashes if one != ended]
             try:

@@ -32,7 +32,7 @@ class Hook(BaseHTTPRequestHandler):
 
 
 def context(store):
-    return Context(store, None, None, [], dict, bool, bool)
+    return Context(store, None, None, [], dict, bool, bool, None, None, list, None)
 
 
 @pytest.fixture

@@ -54,18 +54,18 @@ def test_a_zone_that_crosses_itself_cannot_be_drawn_but_a_stored_one_opens(tmp_p
 
 
 def test_a_session_outlasts_a_restart_but_not_signing_out_or_a_new_token(tmp_path):
-    sessions = Sessions(file := tmp_path / "sessions.json", b"token")
-    kept, ended = sessions.begin(), sessions.begin()
-    sessions.end(ended)
-    assert [cookie in Sessions(file, b"token") for cookie in (kept, ended, "")] == [True, False, False]
-    assert kept not in Sessions(file, b"another") and kept not in file.read_text()
+    sessions, token = Sessions(file := tmp_path / "sessions.json"), b"token"
+    kept, ended = sessions.begin(token), sessions.begin(token)
+    sessions.end(ended, token)
+    assert [Sessions(file).has(cookie, token) for cookie in (kept, ended, "")] == [True, False, False]
+    assert not Sessions(file).has(kept, b"another") and kept not in file.read_text()
     file.write_text("{")
-    assert kept not in Sessions(file, b"token")
+    assert not Sessions(file).has(kept, token)
 
 
 def test_signing_in_and_out_work_on_a_full_disk(tmp_path, monkeypatch):
-    sessions = Sessions(file := tmp_path / "sessions.json", b"token")
-    ended = sessions.begin()
+    sessions, token = Sessions(file := tmp_path / "sessions.json"), b"token"
+    ended = sessions.begin(token)
     monkeypatch.setattr("vedette.utils.files.write", full_disk)
-    sessions.end(ended)
-    assert sessions.begin() in sessions and ended not in Sessions(file, b"token")
+    sessions.end(ended, token)
+    assert sessions.has(sessions.begin(token), token) and not Sessions(file).has(ended, token)

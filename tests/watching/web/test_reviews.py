@@ -135,7 +135,7 @@ def test_filters_are_followed_or_say_why_not_and_outlast_a_reload(visit, watch):
     expect(page.locator(".event, .count")).to_have_count(0)
 
     assert table(watch, zone="Asia/Shanghai")[0]["recorded"].endswith("+08:00")
-    assert watch.get("api/events.csv", zone="../x").status_code == 400
+    assert watch.get("api/events.csv", zone="../x").status_code == 422
 
 
 @needs("chromium")

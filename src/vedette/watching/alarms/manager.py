@@ -41,21 +41,36 @@ class AlarmManager:
 
         A file starts over, so only a latch keeps its alarms. `live` names the other cameras.
         """
-        showing = []
         with self._lock:
             stored = [row for row in self._store.open_alarms() if row[0]["id"] not in self._open]
             for start, cleared, acknowledged in stored:
-                is_live, now = start["camera"] in live, time.time()
-                began = time.monotonic() - self._store.age(start["id"]) if is_live else start["time"]
-                self._open[start["id"]] = alarm = Alarm(start, began, cleared, acknowledged)
-                if is_live and self._exists(alarm) and not cleared:
-                    showing.append(alarm)
-                elif self._exists(alarm) and self._is_held(alarm):
-                    self._mark_cleared(alarm)
-                else:
-                    scene = {"time": now if is_live else start["time"]}
-                    self._end(alarm, "watcher restarted", scene, time.monotonic() if is_live else began)
+                began = (
+                    time.monotonic() - self._store.age(start["id"])
+                    if start["camera"] in live
+                    else start["time"]
+                )
+                self._open[start["id"]] = Alarm(start, began, cleared, acknowledged)
+            showing = self._carried_over([self._open[row[0]["id"]] for row in stored], live)
             self.restored = self._store.available
+        return showing
+
+    def follow(self, site: Site, restarted: Collection[str], live: Collection[str]) -> list[Alarm]:
+        """Takes up an edited site file. Treats the `restarted` cameras' alarms as `restore` does."""
+        with self._lock:
+            self._site = site
+            return self._carried_over([one for one in self._open.values() if one.key[0] in restarted], live)
+
+    def _carried_over(self, alarms: list[Alarm], live: Collection[str]) -> list[Alarm]:
+        showing = []
+        for alarm in alarms:
+            is_live = alarm.key[0] in live
+            if is_live and self._exists(alarm) and not alarm.cleared:
+                showing.append(alarm)
+            elif self._exists(alarm) and self._is_held(alarm):
+                self._mark_cleared(alarm)
+            else:
+                scene = {"time": time.time() if is_live else alarm.start["time"]}
+                self._end(alarm, "watcher restarted", scene, time.monotonic() if is_live else alarm.began)
         return showing
 
     def _exists(self, alarm: Alarm) -> bool:

@@ -20,22 +20,25 @@ from vedette.runtime.tracker import lowest_score
 from vedette.utils.errors import VedetteError
 from vedette.utils.progress import say
 from vedette.utils.threads import cores, parallel_map
+from vedette.watching.alarms.arming import Arming
 from vedette.watching.alarms.manager import AlarmManager
 from vedette.watching.cameras.feeds import LiveFeed
 from vedette.watching.cameras.health import HUNG, OVERLOADED, Health
+from vedette.watching.cameras.main_stream import MainStream
 from vedette.watching.cameras.model_slot import ModelSlot, unmeasured
 from vedette.watching.cameras.monitor import STRAINED_GAP, Monitor, Parts
 from vedette.watching.cameras.overload import Overload
 from vedette.watching.cameras.tamper import TamperDetector
-from vedette.watching.config.site_file import SiteFile
+from vedette.watching.config.site_file import SiteFile, live_source
 from vedette.watching.rules.base import Rule
 from vedette.watching.rules.engine import RuleEngine
 from vedette.watching.storage.events import Store
-from vedette.watching.storage.recorder import AnalysedFrame, Recorder
+from vedette.watching.storage.recorder import SHARED, AnalysedFrame, Recorder
 from vedette.watching.storage.writer import MediaWriter
 
 _BEHIND = 1.0  # seconds of lag from which fewer frames are analysed
 _SLIGHTLY_BEHIND = 0.05  # likewise, if the rules' delays are long enough to lose nothing by it
+_LONGEST_GOP = 12.0  # seconds of a main stream that are kept for the key frame before a clip
 _FILE_PATIENCE = 60.0  # seconds for one frame of a file that is not played in real time
 
 
@@ -48,6 +51,7 @@ class Shared:
     alarms: AlarmManager
     writer: MediaWriter
     overload: Overload
+    arming: Arming
 
 
 class CameraWatch:
@@ -58,6 +62,8 @@ class CameraWatch:
         self.settings = settings = site.file.site.cameras[name]
         self.source, engine = site.file.sources[name], RuleEngine(rules)
         live = not self.source.file
+        self._arming = partial(site.arming.status, name, scheduled=live or settings.realtime)
+        self._alarms = site.alarms
         view = site.file.storage / "views" / f"{sha256(ascii(name).encode()).hexdigest()[:16]}.json"
         self._new_tamper = partial(
             TamperDetector,
@@ -69,11 +75,16 @@ class CameraWatch:
         self._recorder = Recorder(site.writer, site.file.site.storage, lambda: engine.rules, live)
         self.health = Health(settings, lambda: bool(site.store.fault))
         tamper = self._new_tamper(fixed_view=self.settings.needs_fixed_view(rules))
-        self._parts = Parts(self._detect, engine, self.health, tamper, site.alarms, self._recorder, position)
+        self._parts = Parts(
+            self._detect, engine, self.health, tamper, site.alarms, self._recorder, position, self._disarmed
+        )
         self.monitor = Monitor(name, settings, live, self._parts)
         self._stop, self._thread = threading.Event(), threading.Thread(target=self._run, daemon=True)
         self._detecting: dict[int, float] = {}  # by thread: since when it has been running the model
         self._why_silent: Callable[[], str] = lambda: "no picture"
+        limits = site.file.site.storage
+        self._clip_length = limits.before + limits.after + SHARED + _LONGEST_GOP
+        self.main_stream: MainStream | None = None
         self.delay = 0.0  # seconds from the last live frame's arrival to its events
         self.error: VedetteError | None = None  # what ended a file early
 
@@ -109,6 +120,36 @@ class CameraWatch:
     def unmeasured(self) -> list[str]:
         return unmeasured(self.slot.model.card, self.settings)
 
+    def _disarmed(self) -> list[str]:
+        return [name for name in self.rules if not self._arming(name)["armed"]]
+
+    def to_json(self) -> dict[str, Any]:
+        """Field by field, so that the camera's address can never slip in."""
+        alarms = [alarm.start["rule"] for alarm in self._alarms.open(self.name)]
+        rules = [
+            {
+                "name": name,
+                "kind": rule.kind,
+                "points": rule.shape,
+                "directions": getattr(rule, "directions", ("forward", "backward")),
+                "drawn": rule != self.settings.rules[name],
+                "scheduled": bool(rule.schedule),
+                "alarms": alarms.count(name),
+                **self._arming(name),
+            }
+            for name, rule in self.rules.items()
+        ]
+        return {
+            "name": self.name,
+            "state": self.state,
+            "faults": self.health.faults if self.problem else [],
+            "unmeasured": self.unmeasured,
+            "frames": self.frames,
+            "age": round(time.monotonic() - self.monitor.analysed, 1) if self.frames else None,
+            "classes": self.slot.model.card.classes,
+            "rules": rules,
+        }
+
     def accept_view(self) -> None:
         self._parts.tamper.accept_view()
 
@@ -129,6 +170,8 @@ class CameraWatch:
     def supervise(self) -> None:
         """Notices that no frames are analysed. It runs on another thread, since the camera's own may hang."""
         patience = self.settings.offline_after
+        if self._stop.is_set():
+            return
         if not self.source.file:
             self.monitor.silence(HUNG if self._is_hung(min(patience / 2, _BEHIND)) else self._why_silent())
             self._recorder.finish(time.monotonic())
@@ -201,14 +244,22 @@ class CameraWatch:
             if self.source.file:
                 self._watch_file()
             else:
-                options = {key: value.get_secret_value() for key, value in self.settings.options.items()}
-                with closing(LiveFeed(self.source, options, self.settings.offline_after)) as feed:
+                with closing(
+                    LiveFeed(self.source, self.settings.ffmpeg_options, self.settings.offline_after)
+                ) as feed:
                     self._watch_live(feed)
             self._recorder.finish(math.inf)
         finally:
             self.monitor.finished = bool(self.source.file)
 
     def start(self) -> None:
+        if address := self.settings.main_stream:
+            source = live_source(address.get_secret_value())
+            assert source
+            self.main_stream = MainStream(
+                source, self.settings.ffmpeg_options, self.settings.offline_after, self._clip_length
+            )
+            self._recorder.original = self.main_stream.clip
         self.monitor.analysed = time.monotonic()
         self._thread.start()
 
@@ -219,3 +270,5 @@ class CameraWatch:
         self.stop()
         while self._thread.is_alive() and not self._is_hung(self.settings.offline_after):
             self._thread.join(0.1)
+        if self.main_stream:
+            self.main_stream.close()

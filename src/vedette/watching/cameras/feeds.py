@@ -52,7 +52,7 @@ def _plainly(error: Exception, device: bool) -> str:
 
 
 @dataclass
-class _Packet:
+class Queued:
     content: av.Packet
     decoder: Decoder
     clock: float
@@ -102,7 +102,7 @@ class LiveFeed:
             else "rtsp,rtsps,rtp,udp,tcp,tls,http,https",
             **options,
         }
-        self._packets: deque[_Packet] = deque()
+        self._packets: deque[Queued] = deque()
         self._frames: deque[tuple[Picture, float]] = deque()
         self._played: deque[tuple[int | None, int]] = deque(maxlen=_REMEMBERED)
         self._arrival, self._stop = threading.Condition(), threading.Event()
@@ -156,7 +156,7 @@ class LiveFeed:
                         self._pictured, self._intact, self.fault = now, now, "no picture"
                     self._clock = playout.clock(_stamp(packet) if stamped else None, now)
                     content = _copied(packet) if self._source.device else packet
-                    queued = _Packet(content, decoder, self._clock, max(self._clock, now), not started)
+                    queued = Queued(content, decoder, self._clock, max(self._clock, now), not started)
                     started = self._offer(queued)
         return _ENDED
 
@@ -181,7 +181,7 @@ class LiveFeed:
             if not repeated:
                 yield packet
 
-    def _offer(self, packet: _Packet) -> bool:
+    def _offer(self, packet: Queued) -> bool:
         """Returns whether the packets after it can be decoded."""
         while not self._stop.is_set() and (
             (ahead := packet.due - time.monotonic()) > _FURTHEST_AHEAD
@@ -198,7 +198,7 @@ class LiveFeed:
             self._arrival.notify()
             return bool(self._packets)
 
-    def _take(self) -> _Packet:
+    def _take(self) -> Queued:
         self._bytes -= self._packets[0].content.size
         return self._packets.popleft()
 
@@ -212,7 +212,7 @@ class LiveFeed:
                     self._take()
                 packets[0].after_drop, self.dropped = True, now
 
-    def _next(self, end: float) -> _Packet | None:
+    def _next(self, end: float) -> Queued | None:
         """Waits until `end` for a packet to be due."""
         with self._arrival:
             while True:

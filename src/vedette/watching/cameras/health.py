@@ -29,6 +29,7 @@ _REMEMBERED, _BRIEF_HOLD, _LONG_HOLD = 60.0, 2.0, 20.0  # seconds, for gaps
 class State(StrEnum):
     STARTING = "starting"
     NORMAL = "normal"
+    DISARMED = "disarmed"  # as normal, but some rule is not being watched
     ABNORMAL = "abnormal"
     OFFLINE = "offline"
     BLIND = "blind"

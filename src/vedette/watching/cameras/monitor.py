@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,6 +46,7 @@ class Parts:
     alarms: AlarmManager
     recorder: Recorder
     position: Callable[[], Any]
+    disarmed: Callable[[], Collection[str]] = tuple  # the rules that are, just now
 
 
 class Monitor:
@@ -66,7 +67,8 @@ class Monitor:
     @property
     def state(self) -> State:
         alarms = {alarm.start["rule"] for alarm in self._parts.alarms.open(self._name)}
-        return self.health.state(alarms, self.finished)
+        state = self.health.state(alarms, self.finished)
+        return State.DISARMED if state == State.NORMAL and self._parts.disarmed() else state
 
     def adopt(self, alarm: Alarm) -> None:
         """Takes up an alarm whose cause showed when the watcher last stopped."""
@@ -113,7 +115,8 @@ class Monitor:
 
     def _is_new(self, analysis: Analysis) -> bool:
         with self._lock:
-            return self.engine.is_new(analysis.causes)
+            off = self._parts.disarmed()
+            return self.engine.is_new({key: one for key, one in analysis.causes.items() if key[0] not in off})
 
     def conclude(self, analysis: Analysis, overloaded: bool = False) -> None:
         moment, clock, engine = analysis.moment, analysis.moment.clock, self.engine
@@ -130,7 +133,9 @@ class Monitor:
             else:
                 changes += engine.update({}, clock, False, unseen)
                 found = moment.found[moment.found.scores > engine.least(analysis.confidence)]
-            moment = replace(moment, found=found)
+            moment, off = replace(moment, found=found), self._parts.disarmed()
+            changes = [one for one in changes if one.rule not in off]
+            changes += [ending for name in off for ending in engine.disarm(name)]
             previous, self.latest, self._fault = self.latest or moment, moment, fault
             self.frames, self.analysed = self.frames + 1, time.monotonic()
             shown = [(change, previous if change.earlier else moment) for change in changes]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
     AfterValidator,
@@ -12,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     ValidationInfo,
     model_validator,
 )
@@ -19,6 +21,7 @@ from pydantic_core import PydanticCustomError
 
 from vedette.utils.errors import unknown
 from vedette.utils.units import seconds
+from vedette.watching.config.schedule import Period
 
 
 def check(test: Callable[[Any], object], message: str) -> AfterValidator:
@@ -48,6 +51,18 @@ def _encloses(points: list[tuple[float, float]]) -> bool:
     return any(abs((u - x) * (b - y) - (v - y) * (a - x)) > 1e-9 for a, b in points)
 
 
+def time_zone(name: object) -> ZoneInfo:
+    try:
+        return ZoneInfo(str(name))
+    except (ValueError, OSError, ZoneInfoNotFoundError) as error:
+        raise ValueError("it must be a time zone's name, such as Asia/Shanghai") from error
+
+
+Schedule = Annotated[
+    list[Annotated[Period, PlainValidator(Period.parse)]],
+    BeforeValidator(_listed),
+    Field(min_length=1, max_length=100),
+]
 Seconds = Annotated[float, BeforeValidator(seconds)]
 File = Annotated[Path, AfterValidator(_beside_site)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -7,11 +7,14 @@ import yaml
 
 from vedette.watching.config import site
 from vedette.watching.config.fields import Section
-from vedette.watching.outputs import OUTPUTS, output_named
+from vedette.watching.outputs import NAMED_OUTPUTS, OUTPUTS, output_named
 from vedette.watching.rules import RULES
 
 HIDDEN = "***"
-_SECRET_VALUES, _SECRET_TABLES = ("source", "password", "token", "url", "on", "off"), ("options", "headers")
+_SECRET_VALUES, _SECRET_TABLES = (
+    ("source", "main_stream", "password", "token", "url", "on", "off"),
+    ("options", "headers", "operators"),
+)
 # An address, or a key that has run into its value.
 _SWALLOWED = re.compile(r"[:@=]|//|(password|token|\bsource|\burl|bearer)\W*\w{3}", re.IGNORECASE)
 _BETWEEN = r"(?:\\[nrt]|[\W_])*"  # paths and `repr` change what lies between letters
@@ -21,7 +24,7 @@ def sections() -> Iterator[type[Section]]:
     """Every section of a site file. Outputs come last, as each loads its library."""
     yield from (kind for kind in vars(site).values() if isinstance(kind, type) and issubclass(kind, Section))
     yield from RULES.values()
-    yield from (output_named(name).Settings for name in OUTPUTS)
+    yield from (output_named(name).Settings for name in (*OUTPUTS, *NAMED_OUTPUTS))
 
 
 def is_key(name: str) -> bool:
@@ -32,7 +35,8 @@ def is_secret(place: Sequence[str | int]) -> bool:
     """Whether the value at a place in the file is one that is never shown."""
     keys = [str(key).lower() for key in place]
     keys = keys[2:3] if keys[:1] == ["cameras"] else keys  # cameras and rules may have any name
-    return keys[-1:] == ["webhook"] or any(key in _SECRET_VALUES + _SECRET_TABLES for key in keys)
+    short = keys[-1:] == ["webhook"] or (len(keys) in (2, 3) and keys[1] in NAMED_OUTPUTS)  # an address alone
+    return short or any(key in _SECRET_VALUES + _SECRET_TABLES for key in keys)
 
 
 def is_bare(value: yaml.Node) -> bool:
@@ -49,7 +53,9 @@ class Redactor:
 
     def note_keys(self, table: yaml.MappingNode, place: Sequence[str | int]) -> None:
         # A secret that holds a comma or a colon falls apart into keys.
-        in_secret = is_secret(place) and str(place[-1]).lower() != "webhook"
+        in_secret = is_secret(place) and any(
+            str(key).lower() in _SECRET_VALUES + _SECRET_TABLES for key in place
+        )
         for key, value in table.value:
             name = str(key.value)
             if (in_secret or is_bare(value) or _SWALLOWED.search(name)) and not is_key(name):

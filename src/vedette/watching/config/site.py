@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -16,8 +17,19 @@ from pydantic import (
 )
 
 from vedette.utils.units import size_in_bytes
-from vedette.watching.config.fields import Address, File, Name, Names, Seconds, Section, Share, Topic, check
-from vedette.watching.outputs import OUTPUTS, output_named
+from vedette.watching.config.fields import (
+    Address,
+    File,
+    Name,
+    Names,
+    Seconds,
+    Section,
+    Share,
+    Topic,
+    check,
+    time_zone,
+)
+from vedette.watching.outputs import NAMED_OUTPUTS, OUTPUTS, output_named
 from vedette.watching.rules import parse_rule
 from vedette.watching.rules.base import AlarmRule, Rule
 from vedette.web.access import Access
@@ -40,8 +52,13 @@ class Position(Section):
         return self
 
 
+def _is_rtsp(address: SecretStr) -> bool:
+    return address.get_secret_value().lower().startswith(("rtsp://", "rtsps://"))
+
+
 class Camera(Section):
     source: SecretStr
+    main_stream: Annotated[SecretStr, check(_is_rtsp, "it must begin with rtsp:// or rtsps://")] | None = None
     options: dict[str, SecretStr] = Field(default_factory=dict)
     model: File | None = None
     conf: Share | None = None
@@ -56,6 +73,10 @@ class Camera(Section):
     rules: Annotated[
         dict[Name, Annotated[Rule, PlainValidator(parse_rule)]], BeforeValidator(lambda rules: rules or {})
     ] = Field(default_factory=dict)
+
+    @property
+    def ffmpeg_options(self) -> dict[str, str]:
+        return {key: value.get_secret_value() for key, value in self.options.items()}
 
     @property
     def moves(self) -> bool:
@@ -78,6 +99,23 @@ class Light(Section):
     faults: bool = True
 
 
+class Filtered(Section):
+    """An output that is sent some of the events. An address alone stands for its `url`."""
+
+    cameras: Names | None = None
+    rules: Names | None = None
+    kinds: Names | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_address(cls, value: Any) -> Any:
+        return {"url": value} if isinstance(value, str) else value
+
+    def wants(self, event: Mapping[str, Any]) -> bool:
+        chosen = {"camera": self.cameras, "rule": self.rules, "kind": self.kinds}
+        return all(not names or event[key] in names for key, names in chosen.items())
+
+
 def _parse_output(name: str, value: Any, info: ValidationInfo) -> Any:
     return output_named(name).Settings.model_validate(value, context=info.context)
 
@@ -85,6 +123,9 @@ def _parse_output(name: str, value: Any, info: ValidationInfo) -> Any:
 _OUTPUT_FIELDS: dict[str, Any] = {
     name: (Annotated[Any, PlainValidator(partial(_parse_output, name))], Field(None, validate_default=False))
     for name in OUTPUTS
+} | {
+    name: (dict[Name, Annotated[Any, PlainValidator(partial(_parse_output, name))]], Field({}, max_length=20))  # type: ignore[misc]
+    for name in NAMED_OUTPUTS
 }
 Outputs: Any = create_model("Outputs", __base__=Section, **_OUTPUT_FIELDS)
 
@@ -107,13 +148,15 @@ class Web(Section):
     host: Name = "127.0.0.1"
     port: Address | None = None
     token: Annotated[SecretStr, AfterValidator(_long_enough)] | None = None
+    operators: dict[Name, Annotated[SecretStr, AfterValidator(_long_enough)]] = Field({}, max_length=200)
     certificate: File | None = None
     key: File | None = None
 
     @property
     def access(self) -> Access:
         token = self.token.get_secret_value() if self.token else None
-        return Access(self.host, self.port, token, self.certificate, self.key)
+        operators = {name: own.get_secret_value() for name, own in self.operators.items()}
+        return Access(self.host, self.port, token, self.certificate, self.key, operators)
 
     @model_validator(mode="after")
     def _guarded(self) -> Web:
@@ -126,6 +169,7 @@ class Site(Section):
         int, check(lambda n: n <= FORMAT, "the file is for a newer Vedette; upgrade this one")
     ] = FORMAT
     name: Name = "Vedette"
+    timezone: Annotated[ZoneInfo, PlainValidator(time_zone)] | None = None
     model: File | None = None
     cameras: dict[Name, Camera] = Field(min_length=1)
     outputs: Outputs = Outputs()
@@ -134,5 +178,7 @@ class Site(Section):
 
     @property
     def used_outputs(self) -> dict[str, Any]:
-        """The settings of each output that the file has, by name."""
-        return {name: settings for name, settings in self.outputs if settings}
+        """The settings of each output that the file has. A named one's key is like `notify.phone`."""
+        single = {name: settings for name, settings in self.outputs if settings and name in OUTPUTS}
+        tables = ((kind, getattr(self.outputs, kind)) for kind in NAMED_OUTPUTS)
+        return single | {f"{kind}.{name}": one for kind, table in tables for name, one in table.items()}

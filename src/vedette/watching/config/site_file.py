@@ -16,7 +16,8 @@ from vedette.utils.documents import read_yaml
 from vedette.utils.errors import VedetteError, unknown
 from vedette.watching.config.fields import beside
 from vedette.watching.config.redaction import HIDDEN, Redactor, is_bare, is_key, is_secret
-from vedette.watching.config.site import FAULTS, Camera, Light, Site
+from vedette.watching.config.site import FAULTS, Camera, Filtered, Light, Site
+from vedette.watching.rules import RULES
 
 Place = tuple[str | int, ...]
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -123,6 +124,10 @@ class SiteFile:
         if live := live_source(written):
             return live
         file = beside(self.folder, written)
+        if camera.main_stream:
+            raise self.error(
+                (*place[:2], "main_stream"), "It goes with a live `source`, the camera's substream."
+            )
         if not file.exists() or file.is_dir():
             shown = "It" if re.search(r"[:@=]", written) else _named(file)
             raise self.error(
@@ -146,6 +151,18 @@ class SiteFile:
                 if label not in classes:
                     raise self.error(("cameras", name, "rules", title, key), unknown("label", label, classes))
 
+    def _check_filter(self, place: Place, section: Filtered) -> None:
+        """A misspelt name would silence the output."""
+        rules = {title: rule for camera in self.site.cameras.values() for title, rule in camera.rules.items()}
+        kinds = [kind for rule in RULES.values() for kind in rule.alarms or [rule.kind]]
+        for key, known in (
+            ("cameras", self.site.cameras),
+            ("rules", [*rules, *FAULTS]),
+            ("kinds", [*kinds, *FAULTS]),
+        ):
+            for name in (name for name in getattr(section, key) or () if name not in known):
+                raise self.error((*place, key), unknown(key.removesuffix("s"), name, known))
+
     def _check_references(self) -> None:
         outputs, alarms = self.site.used_outputs, list(FAULTS)
         for name, camera in self.site.cameras.items():
@@ -159,11 +176,15 @@ class SiteFile:
                 raise self.error(
                     ("cameras", name, "position"), f"It is read through `outputs.{kind}`, so give that."
                 )
-        sections: dict[Place, Any] = {("outputs", name): section for name, section in outputs.items()}
+        sections: dict[Place, Any] = {
+            ("outputs", *name.split(".", 1)): section for name, section in outputs.items()
+        }
         for place, section in [*sections.items(), (("web",), self.site.web)]:
             for title in (isinstance(section, Light) and section.rules) or ():
                 if title not in alarms:
                     raise self.error((*place, "rules"), unknown("alarm rule", title, dict.fromkeys(alarms)))
+            if isinstance(section, Filtered):
+                self._check_filter(place, section)
             if re.search(r"[\s@/]", getattr(section, "host", "").strip()):  # warnings name the host
                 raise self.error((*place, "host"), "Give a host's name or IP address alone.")
             for key, file in section:

@@ -1,7 +1,9 @@
 """A light that a program switches, such as one for a GPIO line."""
 
+import shutil
 import subprocess
 import time
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field, SecretStr
@@ -18,6 +20,15 @@ class Settings(Light):
     on: Annotated[list[SecretStr], Field(min_length=1)]
     off: Annotated[list[SecretStr], Field(min_length=1)]
     repeat: Annotated[Seconds, Field(ge=1)] | None = None
+
+
+def probe(settings: Settings, folder: Path) -> str:
+    """Runs nothing, so that no light changes."""
+    for key, words in (("on", settings.on), ("off", settings.off)):
+        program = words[0].get_secret_value()
+        if not shutil.which(folder / program if Path(program).name != program else program):
+            raise Unreachable(f"the program of `{key}` is missing, or may not be run")
+    return "its programs are there; they were not run"
 
 
 class Output(LightWorker):

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -34,6 +35,17 @@ def _accepted(answer: Any, what: str) -> Any:
     if answer.isError():
         raise Unreachable(f"the PLC refused {what} with exception code {answer.exception_code}")
     return answer
+
+
+def probe(settings: Settings, _folder: Path) -> str:
+    """Only reads, so that no light comes on."""
+    logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
+    with ModbusTcpClient(settings.host, port=settings.port, timeout=3, retries=0) as client:
+        if not client.connected:
+            raise Unreachable(f"no connection to {settings.host}")
+        for coil in {settings.coil, settings.heartbeat_coil} - {None}:
+            _accepted(client.read_coils(coil or 0, device_id=settings.unit), f"coil {coil}")
+    return "the PLC answers, and its coils can be read"
 
 
 class Output(LightWorker):

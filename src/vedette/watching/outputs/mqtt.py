@@ -7,16 +7,22 @@ import ssl
 import threading
 import time
 import uuid
+from collections import deque
 from contextlib import suppress
 from hashlib import sha256
+from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any, Self
 
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
-from pydantic import SecretStr, model_validator
+from pydantic import SecretStr, ValidationError, model_validator
 
 from vedette.utils.errors import VedetteError
+from vedette.utils.progress import say
+from vedette.watching.alarms.arming import Order
 from vedette.watching.config.fields import File, Name, Port, Section, Topic
+from vedette.watching.outputs.home_assistant import Entity, entities, slug
 from vedette.watching.outputs.publisher import Publisher
 from vedette.watching.outputs.worker import Context, Unreachable
 from vedette.watching.storage.events import Event
@@ -37,6 +43,9 @@ class Settings(Section):
     ca: File | None = None
     certificate: File | None = None
     key: File | None = None
+    commands: bool = False
+    home_assistant: bool = False
+    discovery_prefix: Topic = "homeassistant"
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -55,6 +64,43 @@ def _position(payload: bytes) -> Any:
     return value
 
 
+def _client(settings: Settings, name: str) -> paho.Client:
+    """It connects once its loop is started."""
+    client = paho.Client(CallbackAPIVersion.VERSION2, name)
+    if settings.username:
+        client.username_pw_set(
+            settings.username, settings.password.get_secret_value() if settings.password else None
+        )
+    if secure := bool(settings.tls or settings.ca or settings.certificate):
+        try:
+            context = ssl.create_default_context(cafile=settings.ca)
+            if settings.certificate:
+                context.load_cert_chain(settings.certificate, settings.key, password="")
+        except ssl.SSLError as error:
+            raise VedetteError(
+                f"outputs.mqtt: `ca`, `certificate` and `key` must be plain PEM files ({error})."
+            ) from error
+        client.tls_set_context(context)
+    client.connect_async(settings.host, settings.port or (8883 if secure else 1883), _KEEPALIVE)
+    return client
+
+
+def probe(settings: Settings, _folder: Path) -> str:
+    """Signs in under an id of its own, so that a running watcher keeps its session."""
+    client, answers = _client(settings, ""), SimpleQueue[Any]()
+    client.on_connect = lambda _client, _data, _flags, reason, _properties: answers.put(reason)
+    client.loop_start()
+    try:
+        if (reason := answers.get(timeout=5)).is_failure:
+            raise Unreachable(f"{settings.host} refuses ({reason})")
+    except Empty:
+        raise Unreachable(f"no connection to {settings.host}") from None
+    finally:
+        client.disconnect()
+        client.loop_stop()
+    return "the broker lets it sign in"
+
+
 class Output(Publisher):
     name = "mqtt"
 
@@ -66,25 +112,14 @@ class Output(Publisher):
         self.positions: dict[str, Any] = {}  # by topic, while connected
         self._news, self._acknowledged = threading.Condition(), set[int]()
         self._in_flight: tuple[str, int] | None = None  # an event's id, and paho's for its message
-        self._refusal = ""
+        self._refusal, self._site = "", site
+        self._shown: dict[str, Entity] = {}  # to Home Assistant, by the topic of each one's settings
+        self._orders: deque[bytes] = deque(maxlen=100)
+        self._retained: deque[str] = deque()  # topics of entities that the broker has, perhaps from before
         # With the same id, a new session ends the old one, whose last will would otherwise come after it.
         identity = ascii((socket.gethostname(), uuid.getnode(), store.file.absolute(), settings.topic))
         name = f"vedette{sha256(identity.encode()).hexdigest()[:16]}"  # every broker takes 23 characters
-        self._client = client = paho.Client(CallbackAPIVersion.VERSION2, name)
-        if settings.username:
-            client.username_pw_set(
-                settings.username, settings.password.get_secret_value() if settings.password else None
-            )
-        if secure := bool(settings.tls or settings.ca or settings.certificate):
-            try:
-                context = ssl.create_default_context(cafile=settings.ca)
-                if settings.certificate:
-                    context.load_cert_chain(settings.certificate, settings.key, password="")
-            except ssl.SSLError as error:
-                raise VedetteError(
-                    f"outputs.mqtt: `ca`, `certificate` and `key` must be plain PEM files ({error})."
-                ) from error
-            client.tls_set_context(context)
+        self._client = client = _client(settings, name)
         client.will_set(f"{settings.topic}/status", "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, 1)
         client.on_connect, client.on_publish, client.on_message = (
@@ -93,15 +128,18 @@ class Output(Publisher):
             self._received,
         )
         client.on_disconnect = lambda *_: self.positions.clear()
-        client.connect_async(settings.host, settings.port or (8883 if secure else 1883), _KEEPALIVE)
 
     def _connected(self, client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
         self._refusal = f" ({reason})" if reason.is_failure else ""
         if not reason.is_failure:
             client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._status = self._state = ""  # the next turn publishes them
-            for topic in self._topics:
+            settings, self._shown = self._settings, {}
+            discovered = f"{settings.discovery_prefix}/+/{slug(settings.topic)}/+/config"
+            for topic in (*self._topics, *[discovered] * settings.home_assistant):
                 client.subscribe(topic)
+            if settings.commands:
+                client.subscribe(f"{settings.topic}/arming", qos=1)
             self.wake()
         with self._news:
             self._news.notify_all()
@@ -112,9 +150,38 @@ class Output(Publisher):
             self._news.notify_all()
 
     def _received(self, _client: Any, _data: Any, message: Any) -> None:
-        self.positions[message.topic] = (
-            _position(message.payload) if len(message.payload) <= _LONGEST_POSITION else None
-        )
+        small = len(message.payload) <= _LONGEST_POSITION
+        if message.topic in self._topics:
+            self.positions[message.topic] = _position(message.payload) if small else None
+        elif message.topic == f"{self._settings.topic}/arming":
+            if small and not message.retain:  # a retained order would be obeyed again at every connection
+                self._orders.append(message.payload)
+                self.wake()
+        elif message.retain:
+            self._retained.append(message.topic)
+
+    def _obey(self) -> None:
+        while self._orders:
+            try:
+                self._site.obey(Order.model_validate_json(self._orders.popleft()), "MQTT")
+            except ValidationError as error:
+                say(f"Warning: an order over MQTT was refused: {error.errors()[0]['msg']}")
+            except (VedetteError, OSError) as error:
+                say(f"Warning: an order over MQTT was refused: {error}")
+
+    def _discover(self, repeat: bool) -> None:
+        """Tells Home Assistant of each entity and its state, and removes those that have left the site."""
+        settings, before, publish = self._settings, self._shown, self._client.publish
+        current = entities(settings.discovery_prefix, settings.topic, self._site.cameras(), settings.commands)
+        self._shown = shown = {entity.config_topic: entity for entity in current}
+        known = {*before, *(self._retained.popleft() for _ in range(len(self._retained)))}
+        for topic in known - shown.keys():
+            publish(topic, b"", qos=1, retain=True)
+        for topic, entity in shown.items():
+            if topic not in before:
+                publish(topic, json.dumps(entity.config), qos=1, retain=True)
+            if repeat or entity != before.get(topic):
+                publish(entity.config["state_topic"], entity.state)
 
     def start(self) -> None:
         self._patient_until = time.monotonic() + _CONNECTING
@@ -125,6 +192,7 @@ class Output(Publisher):
         with self._news:
             if not self._news.wait_for(self._client.is_connected, self._patient_until - time.monotonic()):
                 raise Unreachable(f"no connection to {self._settings.host}{self._refusal}")
+        self._obey()
         if not self._status:
             self._announce()
         super().turn()
@@ -136,7 +204,10 @@ class Output(Publisher):
         if (status := "offline" if self._hung() else "online") != self._status:
             self._status = status
             self._client.publish(f"{topic}/status", status, qos=1, retain=True)
-        if state != self._state or time.monotonic() - self._stated > _STATE_EVERY:
+        due = state != self._state or time.monotonic() - self._stated > _STATE_EVERY
+        if self._settings.home_assistant:
+            self._discover(repeat=due)
+        if due:
             self._state, self._stated = state, time.monotonic()
             self._client.publish(f"{topic}/health", state)
 

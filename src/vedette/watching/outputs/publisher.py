@@ -29,6 +29,9 @@ class Publisher(Worker):
         """Returns once the event is acknowledged, and raises otherwise."""
         raise NotImplementedError
 
+    def wants(self, event: Event) -> bool:
+        return True
+
     def resend(self) -> None:
         """Tries once more each event that was set aside."""
         self._again = list(self._store.rejected[self.name])
@@ -61,7 +64,8 @@ class Publisher(Worker):
             reached, events = None, [event for _, event in batch]
             try:
                 for index, (seq, event) in enumerate(batch, 1):
-                    if error := self._attempt(event, events[index:]):
+                    later = list(filter(self.wants, events[index:]))
+                    if self.wants(event) and (error := self._attempt(event, later)):
                         say(f"Warning: {self.name}: {error} to event {event['id']}, which is set aside.")
                         self._store.set_aside(self.name, event["id"])
                     reached, self._failures = seq, 0

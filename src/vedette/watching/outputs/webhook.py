@@ -4,14 +4,16 @@ import math
 import re
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import requests
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
-from vedette.watching.config.fields import File, Section, check
+from vedette.watching.config.fields import File, check
+from vedette.watching.config.site import Filtered
 from vedette.watching.outputs.publisher import Failed, Publisher, Rejected
 from vedette.watching.outputs.worker import Context, Unreachable
 from vedette.watching.storage.events import Event
@@ -25,15 +27,30 @@ def _is_web_address(url: SecretStr) -> bool:
     return bool(re.match(r"https?://[^/\s]", url.get_secret_value()))
 
 
-class Settings(Section):
+class Settings(Filtered):
     url: Annotated[SecretStr, check(_is_web_address, "it must begin with http:// or https://")]
     headers: dict[str, SecretStr] = Field(default_factory=dict)
     ca: File | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_address(cls, value: Any) -> Any:
-        return {"url": value} if isinstance(value, str) else value
+    @property
+    def request(self) -> dict[str, Any]:
+        return {
+            "url": self.url.get_secret_value(),
+            "headers": {name: value.get_secret_value() for name, value in self.headers.items()},
+            "timeout": 5,
+            # A redirect would turn the POST into a GET that delivers nothing, and take the headers elsewhere.
+            "allow_redirects": False,
+            "verify": str(self.ca) if self.ca else True,
+            "stream": True,  # the answer's body is never read
+        }
+
+
+def probe(settings: Settings, _folder: Path) -> str:
+    """Asks with OPTIONS, since a POST would be taken for an event."""
+    with requests.options(**settings.request) as answer:
+        if answer.status_code in (401, 403) or answer.is_redirect:
+            raise Unreachable(f"it answered with status {answer.status_code}")
+        return f"it answers OPTIONS with status {answer.status_code}; no event was sent"
 
 
 class Output(Publisher):
@@ -44,20 +61,15 @@ class Output(Publisher):
         self._settings, self._session = settings, requests.Session()
         self._not_before = -math.inf
 
+    def wants(self, event: Event) -> bool:
+        return self._settings.wants(event)
+
     def send(self, event: Event) -> None:
         if time.monotonic() < self._not_before:
             raise Unreachable("it has asked for a pause")
-        headers = {name: value.get_secret_value() for name, value in self._settings.headers.items()}
-        # A redirect would turn the POST into a GET that delivers nothing, and take the headers elsewhere.
-        with self._session.post(
-            self._settings.url.get_secret_value(),
-            json=event,
-            headers=headers | {"Idempotency-Key": event["id"]},
-            timeout=5,
-            allow_redirects=False,
-            verify=str(self._settings.ca) if self._settings.ca else True,
-            stream=True,  # the answer's body is never read
-        ) as answer:
+        request = self._settings.request
+        request["headers"]["Idempotency-Key"] = event["id"]
+        with self._session.post(json=event, **request) as answer:
             status, wait = answer.status_code, answer.headers.get("Retry-After")
         if 200 <= status < 300:
             return

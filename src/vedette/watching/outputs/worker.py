@@ -8,8 +8,9 @@ from typing import Any
 
 from vedette.utils.errors import VedetteError
 from vedette.utils.progress import say
+from vedette.watching.alarms.arming import Order
 from vedette.watching.alarms.manager import AlarmManager
-from vedette.watching.config.site import Position
+from vedette.watching.config.site import Position, Site
 from vedette.watching.storage.events import Store
 
 
@@ -24,10 +25,19 @@ class Context:
     health: Callable[[], dict[str, Any]]  # what `/health` answers
     is_watching: Callable[[], bool]  # whether the watcher does its part for every camera
     is_hung: Callable[[], bool]  # whether a model has stopped answering
+    media: Path  # the folder of snapshots
+    settings: Callable[[], Site]  # the site file that is in force
+    cameras: Callable[[], list[dict[str, Any]]]  # as `/api/state` has them
+    obey: Callable[[Order, str], None]  # arms and disarms, in an operator's name
 
 
 class Unreachable(Exception):
     """An output failed, for a reason that is safe to show."""
+
+
+def told(error: Exception) -> str:
+    """What may be shown of an error. Libraries' own texts may quote an address with its password."""
+    return str(error) if isinstance(error, Unreachable | VedetteError) else type(error).__name__
 
 
 class Worker:
@@ -59,8 +69,8 @@ class Worker:
             try:
                 self.turn()
                 fault = None
-            except Exception as error:  # other errors' texts may quote an address with its password
-                fault = str(error) if isinstance(error, Unreachable | VedetteError) else type(error).__name__
+            except Exception as error:
+                fault = told(error)
             if bool(fault) != bool(self.fault):
                 say(
                     f"Warning: {self.name}: {fault}. It will be tried again."

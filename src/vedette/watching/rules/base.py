@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from vedette.core.boxes import area, centres
 from vedette.core.detections import Detections, distinct_rows
 from vedette.core.letterbox import Size
-from vedette.watching.config.fields import Name, Point, Seconds, Section, Share, Zone
+from vedette.watching.config.fields import Name, Point, Schedule, Seconds, Section, Share, Zone
 
 ANY = "*"  # in `present`, every class of the model
 
@@ -51,6 +51,7 @@ class Rule(Section):
     shape_key: ClassVar[str]  # the key whose points can be drawn on the page
 
     point: Literal["centre", "bottom"] = "centre"
+    schedule: Schedule | None = None
     conf: Share | None = None
     min_size: Share = 0.0
     max_size: Share = 1.0

@@ -125,6 +125,15 @@ class RuleEngine:
                     crossings.append(Change(name, CROSSING, True, f"{label}, {way}", details))
         return Followed(shown[shown.scores > self.least(confidence)], causes, crossings)
 
+    def disarm(self, name: str) -> list[Change]:
+        """Ends a rule's incidents and forgets them, so that a cause that is still there later raises a new one."""
+        if not isinstance(rule := self.rules[name], AlarmRule):
+            return []
+        self._incidents |= {
+            (name, kind): Incidents(name, kind, rule.after, rule.clear_after) for kind in rule.alarms
+        }
+        return [Change(name, kind, False, "disarmed") for kind in rule.alarms]
+
     def interrupt(self, outage: bool = False) -> None:
         """Frames were lost. After an `outage`, a cause that was building up starts again too."""
         for incidents in self._incidents.values():

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vedette.utils.errors import VedetteError
 from vedette.utils.progress import say
@@ -41,6 +41,17 @@ class Filter:
         given = tests | {"recorded >= ?": self.since, "recorded < ?": self.until, "seq < ?": self.before}
         used = {test: value for test, value in given.items() if value is not None}
         return " AND ".join(used) or "1", list(used.values())
+
+
+class Start(NamedTuple):
+    camera: str
+    rule: str
+    kind: str
+    reason: str
+    recorded: float
+    lasted: float | None
+    acknowledged: float | None
+    false_alarm: int
 
 
 class Store:
@@ -184,6 +195,31 @@ class Store:
     def mark_false(self, name: str, false: bool) -> None:
         self.write(("UPDATE events SET false_alarm = ? WHERE id = ?", (false, name)))
 
+    def note_action(
+        self,
+        operator: str,
+        action: str,
+        camera: str | None,
+        rule: str | None = None,
+        event: str | None = None,
+    ) -> None:
+        row = round(time.time(), 3), operator, action, camera, rule, event, self.clock()
+        self.write(("INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?, ?)", row))
+
+    def follow(self, outputs: Sequence[str]) -> None:
+        """Takes up an edited site file's outputs. One that was there earlier goes on where it stopped."""
+        with self.changed:
+            stored = dict(self._db.execute("SELECT output, seq FROM cursors")) | self.cursors
+            refused = self._db.execute("SELECT output, id FROM rejected ORDER BY rowid").fetchall()
+            self._outputs, self.cursors = (
+                outputs,
+                {output: stored.get(output, self.seq) for output in outputs},
+            )
+            self.rejected = {
+                one: self.rejected.get(one, [n for by, n in refused if by == one]) for one in outputs
+            }
+            self.write(*((_MOVE_CURSOR, row) for row in self.cursors.items()))
+
     def open_alarms(self) -> list[tuple[Event, bool, float | None]]:
         """Each one's start, whether its cause has gone, and when it was acknowledged."""
         with self.changed:
@@ -245,6 +281,8 @@ class Store:
             try:
                 with self._db:
                     gone = {name for (name,) in self._db.execute(delete, (last, most, before))}
+                    if math.isfinite(before):
+                        self._db.execute("DELETE FROM actions WHERE stored < ?", (before,))
             except sqlite3.OperationalError:  # locked or full; it is tried again later
                 return 0
             except sqlite3.DatabaseError as error:
@@ -270,14 +308,34 @@ class Store:
             raise self._damaged(error) from error
 
     def _select(self, where: str, values: Sequence[Any], most: int) -> list[Event]:
-        columns = "body, seq, open, acknowledged, lasted, false_alarm"
+        who = "SELECT operator FROM actions WHERE event = events.id AND action = 'acknowledge' ORDER BY rowid"
+        columns = f"body, seq, open, acknowledged, lasted, false_alarm, ({who})"
         query = f"SELECT {columns} FROM events WHERE {where} ORDER BY seq DESC LIMIT ?"
         with self._reader() as db:
             return [
                 {"seq": seq, "open": bool(still), "acknowledged": acknowledged, "lasted": lasted}
-                | {"false_alarm": bool(false)}
+                | {"false_alarm": bool(false), "acknowledged_by": by}
                 | json.loads(body)
-                for body, seq, still, acknowledged, lasted, false in db.execute(query, [*values, most])
+                for body, seq, still, acknowledged, lasted, false, by in db.execute(query, [*values, most])
+            ]
+
+    def starts(self, since: float, until: float) -> list[Start]:
+        """Those of a period, and the `offline` and `blind` alarms that reach into it."""
+        query = (
+            "SELECT camera, rule, json_extract(body, '$.kind'), reason, recorded, lasted, acknowledged, false_alarm FROM events "
+            "WHERE type = 'start' AND recorded < :until AND (recorded >= :since "
+            "OR rule IN ('offline', 'blind') AND (open OR recorded + lasted > :since))"
+        )
+        with self._reader() as db:
+            return list(map(Start._make, db.execute(query, {"since": since, "until": until})))
+
+    def actions(self, since: float, until: float, most: int) -> list[dict[str, Any]]:
+        """What operators did, newest first."""
+        names = ("time", "operator", "action", "camera", "rule", "event")
+        query = f"SELECT {', '.join(names)} FROM actions WHERE time >= ? AND time <= ? ORDER BY rowid DESC LIMIT ?"
+        with self._reader() as db:
+            return [
+                dict(zip(names, row, strict=True)) for row in db.execute(query, (since, until + 0.001, most))
             ]
 
     def history(self, chosen: Filter, most: int) -> list[Event]:

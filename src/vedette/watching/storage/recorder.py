@@ -1,7 +1,7 @@
 """Each event's snapshot, and its clip from before to after.
 
 Clips are encoded from the analysed frames, with their boxes, so they play in any browser whatever the camera
-sends.
+sends. With a `main_stream`, they are copied from that.
 """
 
 import threading
@@ -30,7 +30,7 @@ from vedette.watching.storage.writer import MediaWriter, Priority
 
 PREVIEW = (960, 960)  # what clips and live views are reduced to
 _RATE = 5  # frames per second of a clip
-_SHARED = 10.0  # seconds in which a camera's crossings share one clip
+SHARED = 10.0  # seconds in which a camera's crossings share one clip
 _GREEN, _RED = (90, 220, 120), (255, 90, 90)
 
 
@@ -93,6 +93,8 @@ class Recorder:
         self._lock = threading.RLock()
         self._recent: deque[_Frame] = deque()
         self._clips: list[_Clip] = []
+        # Takes a span of time, and returns what writes the camera's own video of it, if there is that.
+        self.original: Callable[[float, float], Callable[[Path], None] | None] = lambda *_: None
 
     def add(self, moment: AnalysedFrame, state: str, always: bool) -> None:
         """Keeps the frame if one is due, or `always`, as for the frame of an event."""
@@ -122,7 +124,7 @@ class Recorder:
         )
         priority = Priority.CROSSING_CLIP if crossing else Priority.ALARM_CLIP
         with self._lock:
-            shared = (one for one in self._clips if one.priority == priority and clock - one.began <= _SHARED)
+            shared = (one for one in self._clips if one.priority == priority and clock - one.began <= SHARED)
             if crossing and (clip := next(shared, None)):
                 clip.names.append(name)
                 clip.end = clock + self._limits.after
@@ -136,8 +138,7 @@ class Recorder:
         with self._lock:
             for clip in [clip for clip in self._clips if clip.end <= clock]:
                 self._clips.remove(clip)
-                encode, names = (
-                    partial(_encode, clip.frames, self._rules()),
-                    [f"{one}.mp4" for one in clip.names],
-                )
-                self._writer.submit(names[0], encode, clip.priority, wait=not self._live, links=names[1:])
+                write = self.original(clip.began - self._limits.before, clip.end)
+                write = write or partial(_encode, clip.frames, self._rules())
+                first, *links = (f"{name}.mp4" for name in clip.names)
+                self._writer.submit(first, write, clip.priority, wait=not self._live, links=links)

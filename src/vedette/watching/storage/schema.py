@@ -28,6 +28,11 @@ _MIGRATIONS = (
     """,
     """
     ALTER TABLE events ADD COLUMN false_alarm INTEGER NOT NULL DEFAULT 0;  -- as an operator marked it
+    CREATE TABLE actions (  -- what operators did
+        time REAL NOT NULL, operator TEXT NOT NULL, action TEXT NOT NULL, camera TEXT, rule TEXT, event TEXT,
+        stored REAL NOT NULL  -- by the store's steady clock
+    );
+    CREATE INDEX action_by_event ON actions (event);
     """,
 )
 FORMAT = len(_MIGRATIONS)

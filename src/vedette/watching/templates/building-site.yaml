@@ -1,5 +1,5 @@
 # A building site. Paths are relative to this file, and zones and lines can be redrawn on the page. Its model comes from:
-#   vedette train site.mp4 --find person,truck,excavator --minutes 3
+# $ vedette train site.mp4 --find person,truck,excavator --minutes 3
 name: Building site
 model: runs/site
 cameras:

@@ -1,5 +1,5 @@
 # A patrol robot's camera on a longwall face. Paths are relative to this file. Its model comes from the Train button of:
-#   vedette label face.mp4 --out plates --classes hb90,hb00,caimei --set flip=0
+# $ vedette label face.mp4 --out plates --classes hb90,hb00,caimei --set flip=0
 name: Longwall face
 model: runs/plates
 cameras:

@@ -1,5 +1,5 @@
 # A shore camera. Paths are relative to this file, and zones and lines can be redrawn on the page. Its model comes from:
-#   vedette train quay.mp4 --find "vessel=boat|ship" --minutes 5 --out runs/vessels
+# $ vedette train quay.mp4 --find "vessel=boat|ship" --minutes 5 --out runs/vessels
 name: Quay
 model: runs/vessels
 cameras:

@@ -1,5 +1,5 @@
 # A yard. Paths are relative to this file, and zones and lines can be redrawn on the page. Its model comes from:
-#   vedette train yard.mp4 --find person,forklift --minutes 3
+# $ vedette train yard.mp4 --find person,forklift --minutes 3
 name: Yard
 model: runs/yard
 cameras:

@@ -3,25 +3,28 @@
 import csv
 import io
 import json
+import math
 import pathlib
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator, FiniteFloat
 
 from vedette.media.images import encode_image, read_reduced
-from vedette.utils.errors import VedetteError
 from vedette.utils.text import as_cell
+from vedette.watching.config.fields import time_zone
 from vedette.watching.storage.events import Event, Filter, Store
 from vedette.watching.storage.media import NAME
+from vedette.watching.storage.report import report
 from vedette.watching.watcher import Watcher
 from vedette.watching.web.live import Side
+from vedette.web.guard import Operator
 
 Id = Annotated[str, Path(pattern=f"^{NAME}$")]
 Chosen = Annotated[Filter, Depends()]
@@ -41,18 +44,13 @@ _COLUMNS = (
     "id",
     "alarm",
     "false_alarm",
+    "acknowledged_by",
+    "track",
 )
 
 
 class Verdict(BaseModel):
     false_alarm: bool
-
-
-def _zone(name: str | None) -> ZoneInfo | None:
-    try:
-        return ZoneInfo(name) if name else None
-    except (ValueError, OSError, ZoneInfoNotFoundError) as error:
-        raise VedetteError(f"{name!r} is not a time zone, such as Asia/Shanghai.") from error
 
 
 def _cell(column: str, value: Any, zone: ZoneInfo | None) -> Any:
@@ -101,9 +99,17 @@ def history_routes(watcher: Watcher) -> APIRouter:
         raise HTTPException(404, "The event is not stored.")
 
     @api.put("/events/{name}/verdict")
-    def judge(name: Id, verdict: Verdict) -> None:
-        store.mark_false(event(name).get("alarm") or name, verdict.false_alarm)
-        store.mark_false(name, verdict.false_alarm)
+    def judge(name: Id, verdict: Verdict, operator: Operator) -> None:
+        found = event(name)
+        for marked in {name, found.get("alarm") or name}:
+            store.mark_false(marked, verdict.false_alarm)
+        action = "mark false" if verdict.false_alarm else "mark real"
+        store.note_action(operator, action, found["camera"], found["rule"], name)
+
+    @api.get("/report")
+    def shift_report(since: FiniteFloat | None = None, until: FiniteFloat | None = None) -> dict[str, Any]:
+        end = min(time.time(), math.inf if until is None else until)
+        return report(store, end - 86400 if since is None else since, end)
 
     @api.get("/names")
     def names() -> list[tuple[str, str]]:
@@ -114,8 +120,10 @@ def history_routes(watcher: Watcher) -> APIRouter:
         return store.counts(chosen)
 
     @api.get("/events.csv")
-    def table(chosen: Chosen, zone: str | None = None) -> StreamingResponse:
-        return download(_table(store, chosen, _zone(zone)), "text/csv", "events.csv")
+    def table(
+        chosen: Chosen, zone: Annotated[Any, BeforeValidator(lambda name: name and time_zone(name))] = None
+    ) -> StreamingResponse:
+        return download(_table(store, chosen, zone), "text/csv", "events.csv")
 
     @api.get("/media/{name}.jpg")
     def snapshot(name: Id) -> FileResponse:

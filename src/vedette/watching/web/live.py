@@ -13,6 +13,7 @@ from vedette.utils.errors import unknown
 from vedette.watching.cameras.camera import CameraWatch
 from vedette.watching.storage.recorder import AnalysedFrame
 from vedette.watching.watcher import Watcher
+from vedette.web.guard import Operator
 
 _LARGEST = 960
 Side = Annotated[int, Query(ge=32, le=_LARGEST)]  # the most pixels that a reduced picture has on a side
@@ -38,7 +39,7 @@ def live_routes(watcher: Watcher) -> APIRouter:
         raise HTTPException(404, "The camera has given no picture yet.")
 
     @lru_cache(maxsize=4 * len(watcher.cameras))
-    def encoded(camera: str, _number: int, side: int) -> dict[str, Any]:
+    def encoded(camera: str, _frame: object, side: int) -> dict[str, Any]:
         """Once per frame and size, however many people watch."""
         moment, fps = latest(camera), named(camera).settings.fps
         pixels = moment.picture.fit(min((side, side), moment.picture.size, key=max))
@@ -47,7 +48,7 @@ def live_routes(watcher: Watcher) -> APIRouter:
 
     @api.get("/frame")
     def frame(camera: str, side: Side = _LARGEST) -> dict[str, Any]:
-        return encoded(camera, named(camera).frames, side)
+        return encoded(camera, (named(camera).frames, latest(camera).clock), side)
 
     @api.post("/captures")
     def capture(camera: str) -> dict[str, Any]:
@@ -58,12 +59,13 @@ def live_routes(watcher: Watcher) -> APIRouter:
         return {"id": name, "camera": camera, "recorded": time.time(), **moment.to_json()}
 
     @api.put("/shapes")
-    def draw(drawing: Drawing) -> None:
+    def draw(drawing: Drawing, operator: Operator) -> None:
         if drawing.rule not in (rules := named(drawing.camera).settings.rules):
             raise unknown("rule", drawing.rule, rules)
         try:
             watcher.draw(drawing.camera, drawing.rule, drawing.points)
         except ValidationError as error:
             raise HTTPException(400, error.errors()[0]["msg"].removeprefix("Value error, ")) from error
+        watcher.store.note_action(operator, "draw", drawing.camera, drawing.rule)
 
     return api

@@ -17,6 +17,7 @@ from vedette.watching.cameras.model_slot import ModelSlot
 from vedette.watching.watcher import Watcher
 from vedette.watching.web.history import Id, download
 from vedette.web.edits import Box, Boxes, Saved, require_version
+from vedette.web.guard import Operator
 
 _NO_MODEL = "other"  # the set of reviews whose model has left the site
 
@@ -38,10 +39,11 @@ def _model_names(watcher: Watcher) -> dict[str, ModelSlot]:
 
 
 def review_routes(watcher: Watcher) -> APIRouter:
-    api, reviews, models = APIRouter(prefix="/api"), watcher.reviews, _model_names(watcher)
+    api, reviews = APIRouter(prefix="/api"), watcher.reviews
 
     def model_of(stored: str | None, camera: str | None, labels: Collection[str]) -> str:
         """The model that a frame belongs to. A renamed camera's is told by its labels, if only one fits."""
+        models = _model_names(watcher)
         slot = watcher.cameras[camera].slot if camera in watcher.cameras else None
         fitting = [name for name, one in models.items() if set(labels) <= set(one.model.card.classes)]
         likely = [name for name in fitting if name == stored] or [n for n in fitting if models[n] is slot]
@@ -49,7 +51,7 @@ def review_routes(watcher: Watcher) -> APIRouter:
 
     def described(name: str, saved: Saved | None, **given: Any) -> dict[str, Any]:
         """What the editor and the gallery show of a frame."""
-        notes = saved.notes if saved else {}
+        notes, models = saved.notes if saved else {}, _model_names(watcher)
         event = {} if "camera" in notes else watcher.store.event(name) or given
         camera, recorded = (notes.get(key) or event.get(key) for key in ("camera", "recorded"))
         own = saved.to_json() if saved else {"boxes": event.get("detections", []), "version": None}
@@ -70,7 +72,7 @@ def review_routes(watcher: Watcher) -> APIRouter:
 
     @api.get("/reviews.zip")
     def archive(model: str | None = None) -> StreamingResponse:
-        if model not in (None, _NO_MODEL, *models):
+        if model not in (None, _NO_MODEL, *(models := _model_names(watcher))):
             raise unknown("model", model or "", models)
         names = defaultdict[str, list[str]](list)
         for one in listed():
@@ -104,7 +106,7 @@ def review_routes(watcher: Watcher) -> APIRouter:
         return described(name, reviews.read(name), camera=camera)
 
     @api.put("/reviews/{name}")
-    def save(name: Id, review: Review) -> dict[str, bool]:
+    def save(name: Id, review: Review, operator: Operator) -> dict[str, bool]:
         with reviews.lock:
             saved = reviews.read(name)
             if "version" in review.model_fields_set:
@@ -122,10 +124,12 @@ def review_routes(watcher: Watcher) -> APIRouter:
             model = model_of(frame["model"], frame["camera"], [box.label for box in review.boxes])
             notes = {"camera": frame["camera"] or "", "recorded": frame["recorded"] or "", "set": model}
             reviews.save(name, review.boxes, **notes)
+            watcher.store.note_action(operator, "review", frame["camera"], event.get("rule"), name)
             return {"stored": True}
 
     @api.delete("/reviews/{name}")
-    def discard(name: Id) -> None:
+    def discard(name: Id, operator: Operator) -> None:
+        watcher.store.note_action(operator, "discard review", draft(name)["camera"], event=name)
         reviews.discard(name)
 
     @api.post("/reviews/{name}/restore")

@@ -1,39 +1,14 @@
 """The API of the cameras' health and the open alarms."""
 
-import time
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import JSONResponse
 
 from vedette.utils.errors import unknown
-from vedette.watching.cameras.camera import CameraWatch
+from vedette.watching.alarms.arming import Order
 from vedette.watching.watcher import Watcher
-
-
-def _described(camera: CameraWatch) -> dict[str, Any]:
-    """Field by field, so that a camera's address can never slip in."""
-    rules = [
-        {
-            "name": name,
-            "kind": rule.kind,
-            "points": rule.shape,
-            "directions": getattr(rule, "directions", ("forward", "backward")),
-            "drawn": rule != camera.settings.rules[name],
-        }
-        for name, rule in camera.rules.items()
-    ]
-    classes = camera.slot.model.card.classes
-    return {
-        "name": camera.name,
-        "state": camera.state,
-        "faults": camera.health.faults if camera.problem else [],
-        "unmeasured": camera.unmeasured,
-        "frames": camera.frames,
-        "age": round(time.monotonic() - camera.monitor.analysed, 1) if camera.frames else None,
-        "classes": classes,
-        "rules": rules,
-    }
+from vedette.web.guard import Operator
 
 
 def status_routes(watcher: Watcher) -> APIRouter:
@@ -50,7 +25,7 @@ def status_routes(watcher: Watcher) -> APIRouter:
             }
             for alarm in watcher.alarms.open()
         ]
-        cameras = list(map(_described, watcher.cameras.values()))
+        cameras = watcher.described()
         return {
             "name": watcher.site.name,
             "cameras": cameras,
@@ -61,17 +36,22 @@ def status_routes(watcher: Watcher) -> APIRouter:
         }
 
     @api.post("/api/alarms/{name}/acknowledge")
-    def acknowledge(name: str) -> None:
-        cameras = [alarm.start["camera"] for alarm in watcher.alarms.open() if alarm.start["id"] == name]
-        if not cameras:
+    def acknowledge(name: str, operator: Operator) -> None:
+        if not (start := next((one.start for one in watcher.alarms.open() if one.start["id"] == name), None)):
             raise HTTPException(404, "That alarm has ended.")
-        watcher.cameras[cameras[0]].monitor.acknowledge(name)
+        watcher.cameras[start["camera"]].monitor.acknowledge(name)
+        watcher.store.note_action(operator, "acknowledge", start["camera"], start["rule"], name)
+
+    @api.post("/api/arming")
+    def arm(order: Order, operator: Operator) -> None:
+        watcher.arming.obey(order, operator)
 
     @api.post("/api/view")
-    def accept_view(camera: str) -> None:
+    def accept_view(camera: str, operator: Operator) -> None:
         if camera not in watcher.cameras:
             raise HTTPException(404, str(unknown("camera", camera, watcher.cameras)))
         watcher.cameras[camera].accept_view()
+        watcher.store.note_action(operator, "accept view", camera)
 
     @api.post("/api/rejected/resend")
     def resend() -> None:

@@ -1,5 +1,7 @@
 // Elements, requests and messages. Names from the site only ever become text nodes.
 
+import { language, t, word } from "./language.js";
+
 export const $ = (selector) => document.querySelector(selector);
 
 function filled(node, attributes, children) {
@@ -16,7 +18,7 @@ export const svg = (tag, attributes = {}, ...children) =>
 export const options = (names) => names.map((name) => new Option(name, name));
 export const when = (seconds) => new Date(seconds * 1000).toLocaleString();
 
-const span = new Intl.RelativeTimeFormat("en", { style: "short" });
+const span = new Intl.RelativeTimeFormat(language, { style: "short" });
 
 export function ago(seconds) {
   const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => seconds >= 2 * size) ?? [1, "second"];
@@ -43,17 +45,17 @@ export async function api(path, method = "GET", body, { headers, timeout = 20000
     });
     content = await answer.json();
   } catch {
-    throw new Failure(answer?.ok === false ? "Vedette could not do that. Try again." : "Vedette did not answer. Try again.");
+    throw new Failure(answer?.ok === false ? t`Vedette could not do that. Try again.` : t`Vedette did not answer. Try again.`);
   }
   if (answer.status === 401) dispatchEvent(new Event("locked"));
-  if (!answer.ok) throw Object.assign(new Failure(content.detail), { status: answer.status });
+  if (!answer.ok) throw Object.assign(new Failure(word(content.detail)), { status: answer.status });
   return content;
 }
 
 export function explain(error) {
   if (error instanceof Failure) return error.message;
   reportError(error);
-  return "That did not work. Try again.";
+  return t`That did not work. Try again.`;
 }
 
 const notice = document.body.appendChild(html("p", { id: "toast", role: "status", hidden: "" }));

@@ -1,6 +1,7 @@
 // The box editor: drawing, moving, resizing and reclassing boxes, by mouse, keys or touch, with undo.
 
 import { html, options } from "./common.js";
+import { t } from "./language.js";
 import { Zoom } from "./zoom.js";
 
 const [GRIP, FINGER_GRIP, SLACK] = [9, 18, 5]; // screen pixels: a handle's reach, and a tap's wobble
@@ -22,17 +23,17 @@ export class Editor {
     Object.assign(this, { picture, changed, history, next, boxes: plain(boxes) });
     this.size = [picture.image.naturalWidth, picture.image.naturalHeight];
     this.zoom = new Zoom(picture, () => this.cancel());
-    const tool = (text, key, click, name = false) => html("button", { title: `Key: ${key}`, "aria-label": name, click }, text);
+    const tool = (text, key, click, name = false) => html("button", { title: t`Key: ${key}`, "aria-label": name, click }, text);
     this.caption = html("span");
-    this.select = html("select", { "aria-label": "Class", change: () => (this.pick(this.select.value), this.select.blur()) });
+    this.select = html("select", { "aria-label": t`Class`, change: () => (this.pick(this.select.value), this.select.blur()) });
     this.buttons = {
-      draw: tool("New box", "N", () => this.toggleDrawing()),
-      remove: tool("Delete box", "Delete", () => this.remove()),
-      clear: html("button", { click: () => this.replace([]) }, "Delete all"),
-      undo: tool("Undo", "Ctrl+Z", () => this.travel("past", "future")),
-      redo: tool("Redo", "Ctrl+Y", () => this.travel("future", "past")),
-      out: tool("−", "-", () => this.zoom.by(1 / 1.5), "Zoom out"),
-      closer: tool("+", "+", () => this.zoom.by(1.5), "Zoom in"),
+      draw: tool(t`New box`, "N", () => this.toggleDrawing()),
+      remove: tool(t`Delete box`, "Delete", () => this.remove()),
+      clear: html("button", { click: () => this.replace([]) }, t`Delete all`),
+      undo: tool(t`Undo`, "Ctrl+Z", () => this.travel("past", "future")),
+      redo: tool(t`Redo`, "Ctrl+Y", () => this.travel("future", "past")),
+      out: tool("−", "-", () => this.zoom.by(1 / 1.5), t`Zoom out`),
+      closer: tool("+", "+", () => this.zoom.by(1.5), t`Zoom in`),
     };
     this.tools = html("div", { class: "bar tools" }, html("label", { class: "check" }, this.caption, this.select), ...Object.values(this.buttons));
     picture.node.classList.add("editing");
@@ -52,7 +53,7 @@ export class Editor {
   choose(box, tapped = false) {
     Object.assign(this, { chosen: box, tapped: Boolean(box) && tapped });
     const { picture, buttons, history } = this;
-    this.caption.textContent = this.tapped ? "This box" : "Next box";
+    this.caption.textContent = this.tapped ? t`This box` : t`Next box`;
     this.select.value = this.tapped ? box.label : this.next;
     buttons.draw.setAttribute("aria-pressed", Boolean(this.drawing));
     buttons.remove.disabled = !box;

@@ -1,6 +1,7 @@
 // A picture with boxes, zones and lines over it, in the camera's own pixels. It fits the room that it is given.
 
 import { Failure, html, svg } from "./common.js";
+import { t } from "./language.js";
 
 const [FONT, TAG, PADDING] = [12, 16, 3]; // screen pixels of a label
 const SHAPE = "#7dd3fc";
@@ -21,7 +22,7 @@ export class Picture {
   }
 
   async loaded() {
-    await this.image.decode().catch(() => Promise.reject(new Failure("The picture could not be loaded.")));
+    await this.image.decode().catch(() => Promise.reject(new Failure(t`The picture could not be loaded.`)));
     return this;
   }
 

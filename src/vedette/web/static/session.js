@@ -1,21 +1,23 @@
 // Signing in with the token, and out again.
 
 import { $, api, attempt, explain, html } from "./common.js";
+import { t, word } from "./language.js";
 
 const secret = { type: "password", name: "token", autocomplete: "current-password", autocapitalize: "off", spellcheck: "false", required: "" };
 const form = html("form", {},
-  html("h2", {}, "Sign in"),
-  html("p", { class: "dim" }, document.body.dataset.locked),
-  html("label", {}, "Token", html("input", secret)),
-  html("label", { class: "check" }, html("input", { type: "checkbox", name: "reveal" }), "Show what I type"),
+  html("h2", {}, t`Sign in`),
+  html("p", { class: "dim" }, word(document.body.dataset.locked)),
+  html("label", {}, t`Token`, html("input", secret)),
+  html("label", { class: "check" }, html("input", { type: "checkbox", name: "reveal" }), t`Show what I type`),
   html("p", { class: "error", role: "alert" }),
-  html("button", { class: "primary" }, "Sign in"));
+  html("button", { class: "primary" }, t`Sign in`));
 const dialog = document.body.appendChild(html("dialog", { id: "login" }, form));
 
 export const locked = () => dialog.open;
 
 export async function showSession() {
-  $("#logout").hidden = !(await api("session")).signed_in;
+  const { signed_in, operator } = await api("session");
+  Object.assign($("#logout"), { hidden: !signed_in, title: operator ?? "" });
 }
 
 // A header holds bytes, which `fetch` takes as one character each.

@@ -4,6 +4,7 @@ import { $, api, attempt, button, html, setText } from "./common.js";
 import { showEvidence } from "./dialog.js";
 import { evidence, facts, titleOf } from "./evidence.js";
 import { classesOf } from "./history.js";
+import { t } from "./language.js";
 import { thumbnail } from "./transfers.js";
 
 const HOLD = 1500; // milliseconds after an acknowledgement in which no row moves
@@ -18,8 +19,8 @@ class Row {
     this.alarm = alarm;
     this.status = html("small", { class: "status" });
     this.title = html("b");
-    this.button = button("Acknowledge", () => this.acknowledge(), "primary");
-    const look = { class: "snapshot", "aria-label": "Show the snapshot", click: attempt(() => this.look()) };
+    this.button = button(t`Acknowledge`, () => this.acknowledge(), "primary");
+    const look = { class: "snapshot", "aria-label": t`Show the snapshot`, click: attempt(() => this.look()) };
     this.node = html("div", { class: "alarm" },
       html("button", look, thumbnail(alarm.id)),
       html("span", { class: "grow" }, this.title, html("small", {}, facts(alarm))),
@@ -51,8 +52,8 @@ class Row {
     this.done = !alarm || Boolean(alarm.acknowledged || this.sent);
     this.node.className = `alarm${alarm ? "" : " ended"}${this.done ? "" : " new"}`;
     setText(this.title, titleOf(this.alarm));
-    const status = this.done ? "Acknowledged" : alarm.cleared ? "No longer seen" : "Still present";
-    setText(this.status, this.sending ? "Sending…" : alarm ? status : "Ended");
+    const status = this.done ? t`Acknowledged` : alarm.cleared ? t`No longer seen` : t`Still present`;
+    setText(this.status, this.sending ? t`Sending…` : alarm ? status : t`Ended`);
     this.arm();
   }
 
@@ -113,12 +114,12 @@ export function showAlarms(alarms) {
     }
     for (const [id, row] of rows) row.show(open.get(id));
     if (!holding) arrange(open);
-    const count = `${alarms.length} alarm${alarms.length === 1 ? "" : "s"}`;
-    setText($("#tally"), alarms.length ? `${count}, ${waiting || "none"} to acknowledge` : "No open alarms");
+    const count = alarms.length === 1 ? t`1 alarm` : t`${alarms.length} alarms`;
+    setText($("#tally"), alarms.length ? (waiting ? t`${count}, ${waiting} to acknowledge` : t`${count}, none to acknowledge`) : t`No open alarms`);
     $("#panel").classList.toggle("waiting", waiting > 0);
   });
 }
 
 export function showAlarmsUnknown() {
-  setText($("#tally"), current.length ? "Alarms as last known" : "Alarms unknown");
+  setText($("#tally"), current.length ? t`Alarms as last known` : t`Alarms unknown`);
 }

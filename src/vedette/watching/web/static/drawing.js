@@ -2,6 +2,7 @@
 
 import { api, button, html, options } from "./common.js";
 import { closeDialog, showDialog } from "./dialog.js";
+import { t } from "./language.js";
 
 const turn = ([x, y], [u, v], [a, b]) => Math.sign(Math.round(1e9 * ((u - x) * (b - y) - (v - y) * (a - x))));
 const liesOn = (from, to, point) => !turn(from, to, point) && point.every((value, axis) => (value - from[axis]) * (value - to[axis]) <= 0);
@@ -18,8 +19,8 @@ export function drawShape(camera, picture) {
   const size = picture.size;
   // The last two are for rules that the site file does not have yet.
   const blank = { directions: ["forward", "backward"], unsaved: true };
-  const rules = [...camera.rules, { ...blank, name: "a new zone" }, { ...blank, name: "a new line", kind: "crossing" }];
-  const choice = html("select", { "aria-label": "Rule", change: () => redraw([]) }, ...options(rules.map(({ name }) => name)));
+  const rules = [...camera.rules, { ...blank, name: t`a new zone` }, { ...blank, name: t`a new line`, kind: "crossing" }];
+  const choice = html("select", { "aria-label": t`Rule`, change: () => redraw([]) }, ...options(rules.map(({ name }) => name)));
   const rule = () => rules[choice.selectedIndex];
   const [help, text] = [html("p", { class: "dim" }), html("code", { class: "shape", role: "status" })];
   let points = [];
@@ -28,17 +29,17 @@ export function drawShape(camera, picture) {
     await api("shapes", "PUT", { camera: camera.name, rule: rule().name, points });
     closeDialog(message);
   }
-  const apply = button("Apply", () => send(points, "The rule now uses this shape."), "primary");
-  const restore = button("Use the site file's", () => send(null, "The site file's shape holds again."));
+  const apply = button(t`Apply`, () => send(points, t`The rule now uses this shape.`), "primary");
+  const restore = button(t`Use the site file's`, () => send(null, t`The site file's shape holds again.`));
 
   function redraw(newPoints) {
     points = newPoints;
     const line = rule().kind === "crossing";
     const shown = points.length ? points : (rule().points ?? []);
     const crossed = !line && points.length > 2 && crossesItself(points);
-    help.textContent = `${line ? "Tap the line's two ends." : "Tap the zone's corners in order."} ${
-      rule().unsaved ? "Then copy the text below into a rule in the site file." : ""}`;
-    text.textContent = crossed ? "The sides cross. Undo a corner." : `${line ? "crossing" : "zone"}: ${JSON.stringify(shown).replaceAll(",", ", ")}`;
+    help.textContent = `${line ? t`Tap the line's two ends.` : t`Tap the zone's corners in order.`} ${
+      rule().unsaved ? t`Then copy the text below into a rule in the site file.` : ""}`;
+    text.textContent = crossed ? t`The sides cross. Undo a corner.` : `${line ? "crossing" : "zone"}: ${JSON.stringify(shown).replaceAll(",", ", ")}`;
     text.classList.toggle("error", crossed);
     picture.node.classList.toggle("invalid", crossed);
     apply.disabled = rule().unsaved || crossed || points.length < (line ? 2 : 3);
@@ -60,8 +61,8 @@ export function drawShape(camera, picture) {
   });
 
   picture.node.classList.add("editing");
-  const undo = button("Undo", () => redraw(points.slice(0, -1)));
+  const undo = button(t`Undo`, () => redraw(points.slice(0, -1)));
   const controls = html("div", { class: "bar" }, choice, undo, html("span", { class: "gap" }), restore, apply);
-  showDialog(`Zone or line on ${camera.name}`, help, picture.node, text, controls);
+  showDialog(t`Zone or line on ${camera.name}`, help, picture.node, text, controls);
   redraw([]);
 }

@@ -1,17 +1,22 @@
 // What is known of one event: its facts, its snapshot with the boxes, and its clip.
 
 import { api, button, Failure, html, when } from "./common.js";
+import { t, word } from "./language.js";
 import { Picture } from "./picture.js";
 
-export const titleOf = ({ camera, rule, reason }) => `${camera} · ${rule}: ${reason}`;
+const isFault = (rule) => ["offline", "blind"].includes(rule);
+// Other reasons are the site's own labels and texts.
+export const reasonOf = ({ rule, reason, kind, type }) => (isFault(rule) || type === "end" || kind === "nothing-seen" ? word(reason) : reason);
+export const titleOf = ({ camera, rule, reason, kind, type }) => `${camera} · ${isFault(rule) ? word(rule) : rule}: ${reasonOf({ rule, reason, kind, type })}`;
 
-export function facts({ recorded, time, lasted, position, type }) {
+export function facts({ recorded, time, lasted, position, type, acknowledged_by }) {
   return [
     when(recorded),
-    time < 1e9 && `${time.toFixed(1)} s into the file`,
-    type === "end" && "ended",
-    lasted != null && `lasted ${lasted.toFixed(1)} s`,
-    position != null && `position ${JSON.stringify(position)}`,
+    time < 1e9 && t`${time.toFixed(1)} s into the file`,
+    type === "end" && t`ended`,
+    lasted != null && t`lasted ${lasted.toFixed(1)} s`,
+    position != null && t`position ${JSON.stringify(position)}`,
+    acknowledged_by && t`acknowledged by ${acknowledged_by}`,
   ].filter(Boolean).join(" · ");
 }
 
@@ -23,32 +28,32 @@ async function play(clip, { id }, control) {
     while (clip.isConnected) {
       const { clip: ready, age } = await api(`events/${id}`);
       if (ready) break;
-      if (age > LONGEST_WAIT) throw new Failure("No clip is stored for this event.");
-      control.textContent = "Waiting for the clip…";
+      if (age > LONGEST_WAIT) throw new Failure(t`No clip is stored for this event.`);
+      control.textContent = t`Waiting for the clip…`;
       await new Promise((resolve) => setTimeout(resolve, 700));
     }
   } finally {
-    control.textContent = "Play the clip";
+    control.textContent = t`Play the clip`;
   }
   if (!clip.isConnected) return;
   clip.src = `api/media/${id}.mp4`;
-  await clip.play().catch(() => Promise.reject(new Failure("The clip cannot be played.")));
+  await clip.play().catch(() => Promise.reject(new Failure(t`The clip cannot be played.`)));
 }
 
 // Returns a dialog's content, with `controls` beside the clip's button.
 export function evidence(event, classes, ...controls) {
   const about = html("p", { class: "dim" }, facts(event));
-  const none = html("p", {}, "No picture is stored for this event.");
+  const none = html("p", {}, t`No picture is stored for this event.`);
   if (event.snapshot === false) return [about, none, html("div", { class: "bar" }, ...controls)];
 
   const picture = new Picture(`api/media/${event.id}.jpg`);
   const clip = html("video", { controls: "", playsinline: "", hidden: "" });
-  const swap = button("Play the clip", async () => {
+  const swap = button(t`Play the clip`, async () => {
     const playing = clip.hidden;
     if (playing) await play(clip, event, swap);
     else clip.pause();
     [clip.hidden, picture.frame.hidden] = [!playing, playing];
-    swap.textContent = playing ? "Show the snapshot" : "Play the clip";
+    swap.textContent = playing ? t`Show the snapshot` : t`Play the clip`;
   });
   picture.node.append(clip);
   picture.image.addEventListener("error", () => picture.node.replaceWith(none));

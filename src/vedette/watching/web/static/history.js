@@ -2,7 +2,8 @@
 
 import { $, api, attempt, button, explain, Failure, html, options, setText, toast } from "./common.js";
 import { closeDialog, showDialog } from "./dialog.js";
-import { evidence, facts, titleOf } from "./evidence.js";
+import { evidence, facts, reasonOf, titleOf } from "./evidence.js";
+import { t, word } from "./language.js";
 import { review } from "./review.js";
 import { thumbnail } from "./transfers.js";
 
@@ -20,7 +21,7 @@ function offer(field, names, chosen = form.elements[field].value) {
   const select = form.elements[field];
   const wanted = [...new Set(["", ...names, chosen])]; // a filter outlives its camera or rule
   if (JSON.stringify(wanted) === JSON.stringify([...select.options].map(({ value }) => value))) return;
-  select.replaceChildren(new Option("All", ""), ...options(wanted.slice(1)));
+  select.replaceChildren(new Option(t`All`, ""), ...options(wanted.slice(1)));
   select.value = chosen;
 }
 
@@ -35,14 +36,14 @@ export function setCameras(current) {
 function moment(field, title) {
   const [day, time] = [form.elements[field], form.elements[`${field}-time`]];
   if (day.validity.badInput || time.validity.badInput || (time.value && !day.value)) {
-    throw new Failure(`Complete the date or time under ${title}, or clear it.`);
+    throw new Failure(t`Complete the date or time under ${title}, or clear it.`);
   }
   return day.value && new Date(`${day.value}T${time.value || (field === "since" ? "00:00" : "23:59")}`) / 1000 + 60 * (field === "until");
 }
 
 function filters() {
   const { camera, rule, type } = Object.fromEntries(new FormData(form));
-  const given = { camera, rule, type, since: moment("since", "From"), until: moment("until", "To") };
+  const given = { camera, rule, type, since: moment("since", t`From`), until: moment("until", t`To`) };
   return new URLSearchParams(Object.entries(given).filter(([, value]) => value));
 }
 
@@ -52,12 +53,12 @@ async function open(id) {
   const mark = (false_alarm) => api(`events/${id}/verdict`, "PUT", { false_alarm });
   const isFalse = async () => {
     await mark(true);
-    await (event.snapshot ? review(title, { id }) : closeDialog("It is marked as a false alarm."));
+    await (event.snapshot ? review(title, { id }) : closeDialog(t`It is marked as a false alarm.`));
   };
-  const isTrue = () => mark(false).then(() => closeDialog("The mark is removed."));
+  const isTrue = () => mark(false).then(() => closeDialog(t`The mark is removed.`));
   showDialog(title, ...evidence(event, classesOf(event.camera),
-    event.snapshot && button(event.reviewed ? "Edit the review" : "Correct the boxes", () => review(title, { id })),
-    event.false_alarm ? button("It was real", isTrue) : button("False alarm", isFalse, "primary")));
+    event.snapshot && button(event.reviewed ? t`Edit the review` : t`Correct the boxes`, () => review(title, { id })),
+    event.false_alarm ? button(t`It was real`, isTrue) : button(t`False alarm`, isFalse, "primary")));
 }
 
 function row(event) {
@@ -69,7 +70,7 @@ function row(event) {
     old.node.replaceChildren(
       snapshot ? (old.image ??= thumbnail(id)) : html("span", { class: "blank" }),
       html("span", { class: "grow" }, html("b", {}, titleOf(event)), html("small", {}, facts(event))),
-      ...tags.map(([text, style]) => html("span", { class: style }, text)));
+      ...tags.map(([text, style]) => html("span", { class: style }, word(text))));
   }
   rows.set(id, Object.assign(old, { state }));
   return old.node;
@@ -85,7 +86,7 @@ function showRows(events, note) {
 
 function showCounts(counts, type) {
   $("#counts").replaceChildren(...counts.map(({ camera, rule, reason, count }) =>
-    html("div", { class: "count" }, html("b", {}, String(count)), reason, html("small", {}, `${camera} · ${rule}${type === "end" ? " · ends" : ""}`))));
+    html("div", { class: "count" }, html("b", {}, String(count)), reasonOf({ rule, reason, type }), html("small", {}, `${camera} · ${rule}${type === "end" ? ` · ${t`ends`}` : ""}`))));
 }
 
 async function load(query, how) {
@@ -105,7 +106,7 @@ async function load(query, how) {
   if (!held) showCounts(other, query.get("type"));
   if (!held || how === "older") $("#more").hidden = events.length < limit;
   const all = how === "older" ? [...shown, ...events] : [...events, ...(held ? shown.slice(limit) : [])];
-  showRows(all, all.length ? "" : "No events match.");
+  showRows(all, all.length ? "" : t`No events match.`);
 }
 
 // `how` is "fresh" to start again from the newest, "older" for another page, and otherwise the rows are updated.

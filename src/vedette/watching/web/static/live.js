@@ -1,8 +1,10 @@
 // The cameras' tiles. A tile is green only while the state and the picture are both fresh.
 
 import { $, ago, api, attempt, button, html, setText } from "./common.js";
+import { armingOf, showArming } from "./arming.js";
 import { closeDialog, showDialog } from "./dialog.js";
 import { drawShape } from "./drawing.js";
+import { t, word } from "./language.js";
 import { Picture } from "./picture.js";
 import { review } from "./review.js";
 import { linkIsSlow, liveFrame } from "./transfers.js";
@@ -22,16 +24,17 @@ class Tile {
   constructor(name) {
     this.query = new URLSearchParams({ camera: name });
     this.picture = new Picture();
-    [this.state, this.alarm, this.faults, this.age] = ["state", "alarmed", "faults", "age"].map((style) => html("span", { class: style }));
+    [this.state, this.alarm, this.faults, this.off, this.age] = ["state", "alarmed", "faults", "off", "age"].map((style) => html("span", { class: style }));
     this.unmeasured = html("p", { class: "unmeasured" });
-    this.accept = button("Accept this view", () => this.confirmView(), "accept");
-    this.picture.node.append(html("div", { class: "badges" }, this.state, this.alarm, this.faults), this.age, this.accept);
+    this.accept = button(t`Accept this view`, () => this.confirmView(), "accept");
+    this.picture.node.append(html("div", { class: "badges" }, this.state, this.alarm, this.faults, this.off), this.age, this.accept);
     const capture = async () => {
       const frame = await api(`captures?${this.query}`, "POST");
-      await review(`Missed on ${name}`, frame);
+      await review(t`Missed on ${name}`, frame);
     };
-    const miss = html("button", { "aria-label": "Capture a miss", click: attempt(capture) }, "Capture", html("span", { class: "rest" }, " a miss"));
-    const tools = [miss, button("Draw", async () => drawShape(this.camera, await this.still()))];
+    const miss = html("button", { "aria-label": t`Capture a miss`, click: attempt(capture) }, t`Capture`, html("span", { class: "rest" }, t` a miss`));
+    this.arming = button(t`Rules`, () => showArming(this.camera));
+    const tools = [miss, this.arming, button(t`Draw`, async () => drawShape(this.camera, await this.still()))];
     const bar = html("div", { class: "bar" }, html("h2", { title: name }, name), ...tools);
     this.node = html("article", { class: "camera" }, this.picture.node, this.unmeasured, bar);
   }
@@ -41,7 +44,7 @@ class Tile {
     const age = this.camera.age;
     const { image, size, interval } = await api(`frame?${this.query}`);
     const picture = await new Picture(image).loaded();
-    if (age > FRESH + interval) picture.node.append(html("span", { class: "age" }, `Picture from ${ago(age)}`));
+    if (age > FRESH + interval) picture.node.append(html("span", { class: "age" }, t`Picture from ${ago(age)}`));
     picture.node.classList.toggle("stale", age > FRESH + interval);
     picture.draw(size, () => this.camera.rules.map((rule) => picture.shape(rule)));
     return picture;
@@ -51,13 +54,13 @@ class Tile {
     const picture = await this.still();
     const accept = async () => {
       await api(`view?${this.query}`, "POST");
-      closeDialog("This is now the camera's normal view.");
+      closeDialog(t`This is now the camera's normal view.`);
     };
     showDialog(
-      `Accept the view of ${this.camera.name}?`,
-      html("p", {}, "The camera will take this view as normal. Check that the picture is clear, and that the zones and lines still lie where they should. If they do not, correct them with Draw first."),
+      t`Accept the view of ${this.camera.name}?`,
+      html("p", {}, t`The camera will take this view as normal. Check that the picture is clear, and that the zones and lines still lie where they should. If they do not, correct them with Draw first.`),
       picture.node,
-      html("div", { class: "bar" }, button("Cancel", () => closeDialog()), html("span", { class: "gap" }), button("Accept as normal", accept, "primary")),
+      html("div", { class: "bar" }, button(t`Cancel`, () => closeDialog()), html("span", { class: "gap" }), button(t`Accept as normal`, accept, "primary")),
     );
   }
 
@@ -74,17 +77,20 @@ class Tile {
     const { state, faults, unmeasured } = this.camera;
     const age = now() - this.taken;
     const live = this.known && age <= FRESH + this.interval && state !== "offline" && !faults.includes("frozen");
-    const doubt = state === "normal" && (faults.length ? "uncertain" : !live && "no live picture");
+    const doubt = ["normal", "disarmed"].includes(state) && (faults.length ? "uncertain" : !live && "no live picture");
     const shown = this.known ? doubt || state : "unknown";
     this.node.dataset.state = shown;
     this.node.classList.toggle("in-alarm", this.known && this.alarmed);
     this.picture.node.classList.toggle("stale", !live);
-    setText(this.state, shown);
-    setText(this.alarm, this.known && this.alarmed && shown !== "abnormal" ? "alarm" : "");
-    setText(this.faults, this.known ? faults.join(", ") : "");
-    const old = Number.isFinite(age) ? `Picture from ${ago(age)}` : "Old picture";
-    setText(this.age, !this.picture.size ? "No picture" : live ? "" : age > FRESH ? old : "Not live");
-    setText(this.unmeasured, unmeasured.length ? `Model not validated on: ${unmeasured.join(", ")}` : "");
+    setText(this.state, word(shown));
+    setText(this.alarm, this.known && this.alarmed && shown !== "abnormal" ? t`alarm` : "");
+    setText(this.faults, this.known ? faults.map(word).join(", ") : "");
+    const off = this.camera.rules.filter(({ armed }) => armed === false).map((rule) => `${rule.name}: ${armingOf(rule)}`);
+    setText(this.off, this.known ? off.join("; ") : "");
+    this.arming.hidden = !this.camera.rules.length;
+    const old = Number.isFinite(age) ? t`Picture from ${ago(age)}` : t`Old picture`;
+    setText(this.age, !this.picture.size ? t`No picture` : live ? "" : age > FRESH ? old : t`Not live`);
+    setText(this.unmeasured, unmeasured.length ? t`Model not validated on: ${unmeasured.join(", ")}` : "");
     this.accept.hidden = !this.known || !faults.some((fault) => NEW_VIEW.includes(fault));
   }
 

@@ -4,7 +4,9 @@ import { guardingAlarms, showAlarms, showAlarmsUnknown } from "./alarms.js";
 import { $, api, button, Failure, html, setText, toast } from "./common.js";
 import { closeDialog, showDialog } from "./dialog.js";
 import { setCameras, showEvents } from "./history.js";
+import { t } from "./language.js";
 import { showCameras, showCamerasUnknown } from "./live.js";
+import { showReport } from "./report.js";
 import { showReviewed } from "./reviewed.js";
 import { locked, showSession } from "./session.js";
 import { sound } from "./sound.js";
@@ -15,27 +17,27 @@ const SETTLE = 600; // for an event's snapshot to be written
 let lastEvent, lastProblems, connected, watched;
 
 function showView({ type } = {}) {
-  const view = ["#events", "#reviewed"].includes(location.hash) ? location.hash : "#live";
+  const view = ["#events", "#reviewed", "#report"].includes(location.hash) ? location.hash : "#live";
   for (const section of document.querySelectorAll(".view")) section.hidden = `#${section.id}` !== view;
   for (const link of document.querySelectorAll("nav a")) link.setAttribute("aria-current", link.hash === view);
   // A failure here also fails the next poll, which says so.
-  ({ "#events": showEvents, "#reviewed": showReviewed })[view]?.(type === "hashchange" && "fresh").catch(() => {});
+  ({ "#events": showEvents, "#reviewed": showReviewed, "#report": showReport })[view]?.(type === "hashchange" && "fresh").catch(() => {});
 }
 
 async function resend() {
   await api("rejected/resend", "POST");
-  toast("The events are being sent again.");
+  toast(t`The events are being sent again.`);
 }
 
 function confirmDismissal() {
   const dismiss = async () => {
     await api("rejected", "DELETE");
-    closeDialog("They will not be sent.");
+    closeDialog(t`They will not be sent.`);
   };
   showDialog(
-    "Give up on the refused events?",
-    html("p", {}, "They stay in the history, but are never sent to the output that refused them."),
-    html("div", { class: "bar" }, button("Cancel", () => closeDialog()), button("Give up", dismiss, "primary")),
+    t`Give up on the refused events?`,
+    html("p", {}, t`They stay in the history, but are never sent to the output that refused them.`),
+    html("div", { class: "bar" }, button(t`Cancel`, () => closeDialog()), button(t`Give up`, dismiss, "primary")),
   );
 }
 
@@ -46,12 +48,12 @@ function showProblems({ problems, cameras, rejected }) {
     ...Object.entries(rejected).map(([output, count]) => `${output}: ${count} event(s) were refused`),
   ];
   const texts = problems.filter((text) => !elsewhere.some((start) => text.startsWith(start)));
-  const refusals = Object.entries(rejected).map(([output, count]) => `${output} refused ${count} event${count === 1 ? "" : "s"}.`);
+  const refusals = Object.entries(rejected).map(([output, count]) => (count === 1 ? t`${output} refused 1 event.` : t`${output} refused ${count} events.`));
   const shown = JSON.stringify([texts, refusals]);
   if (shown === lastProblems) return; // a button that is replaced mid-press loses its click
   lastProblems = shown;
   const items = texts.map((text) => html("li", {}, text));
-  const actions = [button("Send again", resend), button("Dismiss", confirmDismissal)];
+  const actions = [button(t`Send again`, resend), button(t`Dismiss`, confirmDismissal)];
   if (refusals.length) items.unshift(html("li", { class: "bar" }, html("p", {}, refusals.join(" ")), ...actions));
   $("#problems").hidden = !items.length;
   $("#problems").replaceChildren(...items);
@@ -82,7 +84,7 @@ function showLost() {
     showAlarmsUnknown();
   });
   showCamerasUnknown();
-  document.title = locked() ? "Sign in" : "No connection";
+  document.title = locked() ? t`Sign in` : t`No connection`;
   if (watched || !locked()) sound(); // also for a screen that has lost its session
 }
 

@@ -3,6 +3,7 @@
 import { api, button, html, toast } from "./common.js";
 import { closeDialog, showDialog, whileOpen } from "./dialog.js";
 import { Editor, sameBoxes } from "./editor.js";
+import { t } from "./language.js";
 import { Picture } from "./picture.js";
 
 const UNSAVED = "unsaved reviews";
@@ -13,7 +14,7 @@ const remember = (id, edit) => sessionStorage.setItem(UNSAVED, JSON.stringify({ 
 
 export async function restore(id) {
   await api(`reviews/${id}/restore`, "POST");
-  toast("The review is back.");
+  toast(t`The review is back.`);
   dispatchEvent(new Event("changed"));
 }
 
@@ -28,20 +29,20 @@ export async function review(title, frame) {
   const changed = (boxes) => remember(id, sameBoxes(boxes, start) ? undefined : { title, id, camera, recorded, detections, boxes, version, size: editor.size });
   const editor = new Editor(picture, { classes: stored.classes, boxes: start, changed });
   const help = html("p", { class: "dim", role: "status" },
-    "Box every object, and nothing else. Drag to add a box or to move one. Tap one to resize it or change its class.");
+    t`Box every object, and nothing else. Drag to add a box or to move one. Tap one to resize it or change its class.`);
 
   // Shows the stored review in place of this operator's boxes, which Undo brings back.
   function showTheirs(theirs) {
     [version, start] = [theirs.version, theirs.boxes];
     editor.replace(theirs.boxes);
-    Object.assign(help, { className: "error", textContent: "Someone else has changed this review, and you now see their boxes. Undo brings yours back." });
+    Object.assign(help, { className: "error", textContent: t`Someone else has changed this review, and you now see their boxes. Undo brings yours back.` });
   }
 
   async function save() {
     try {
       const { stored } = await api(`reviews/${id}`, "PUT", { boxes: editor.boxes, version, camera, recorded });
       remember(id, undefined);
-      closeDialog(stored ? "Saved under Reviewed." : "It is marked as a false alarm. Its boxes are unchanged, so no model will learn from them.");
+      closeDialog(stored ? t`Saved under Reviewed.` : t`It is marked as a false alarm. Its boxes are unchanged, so no model will learn from them.`);
     } catch (error) {
       if (error.status !== 409) throw error;
       showTheirs(await current());
@@ -52,13 +53,13 @@ export async function review(title, frame) {
     await api(`reviews/${id}`, "DELETE");
     remember(id, undefined);
     closeDialog();
-    toast("The review is discarded.", "", button("Undo", () => restore(id)));
+    toast(t`The review is discarded.`, "", button(t`Undo`, () => restore(id)));
   }
 
   if (earlier) editor.replace(earlier.boxes);
   if (earlier && earlier.version !== version) showTheirs(stored);
   showDialog(title, help, picture.node, editor.tools,
-    html("div", { class: "bar" }, version && button("Discard review", discard), html("span", { class: "gap" }), button("Save for training", save, "primary")));
+    html("div", { class: "bar" }, version && button(t`Discard review`, discard), html("span", { class: "gap" }), button(t`Save for training`, save, "primary")));
   whileOpen((event) => editor.key(event), () =>
-    unsaved()[id] && toast("Your boxes are not saved. They wait under Reviewed.", "", button("Go back", () => review(title, frame))));
+    unsaved()[id] && toast(t`Your boxes are not saved. They wait under Reviewed.`, "", button(t`Go back`, () => review(title, frame))));
 }

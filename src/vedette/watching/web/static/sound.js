@@ -1,6 +1,7 @@
 // The alarm tone, and the button that mutes it.
 
 import { $ } from "./common.js";
+import { t } from "./language.js";
 
 const audio = new AudioContext();
 let quietUntil = 0;
@@ -8,7 +9,7 @@ let muted = false;
 
 function showSound() {
   // Browsers keep a page silent until it is first touched.
-  $("#sound").textContent = muted ? "Sound off" : audio.state === "running" ? "Sound on" : "Tap for sound";
+  $("#sound").textContent = muted ? t`Sound off` : audio.state === "running" ? t`Sound on` : t`Tap for sound`;
   $("#sound").setAttribute("aria-pressed", !muted);
 }
 audio.addEventListener("statechange", showSound);
