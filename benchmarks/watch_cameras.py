@@ -1,8 +1,9 @@
 """How many 1080p RTSP cameras are held at 5 analysed frames/s, and the time from a frame to its MQTT message.
 
-python -m benchmarks.watch_cameras RUN VIDEO PICTURE [COUNT...]
+python -m benchmarks.watch_cameras RUN VIDEO PICTURE [--substream] [COUNT...]
 
 Each camera loops VIDEO, with PICTURE in place of its last quarter. The best find in it is the alarm.
+With --substream, a 640x360 copy is analysed, and the 1080p stream is the `main_stream`.
 """
 
 import re
@@ -24,16 +25,19 @@ from vedette.media.video import read_video
 SECONDS = 45
 
 
-def measure(folder, run, loop, rule, count):
+def measure(folder, run, loop, rule, count, small=None):
     with ExitStack() as stack:
         port = stack.enter_context(rig.rtsp_server(folder)).port
         broker = stack.enter_context(rig.broker(folder))
         centre, cameras = stack.enter_context(rig.Centre(broker.port)), {}
         for number in range(count):
             cameras[f"c{number}"] = {
-                "source": stack.enter_context(rig.Camera(port, number, loop)).address,
+                "source": stack.enter_context(rig.Camera(port, number, small or loop)).address,
                 **rule,
             }
+            if small:
+                main = stack.enter_context(rig.Camera(port, f"main{number}", loop))
+                cameras[f"c{number}"]["main_stream"] = main.address
             time.sleep(0.73)  # real cameras are not in step
         outputs = {"mqtt": {"host": rig.HOST, "port": broker.port}}
         watch = stack.enter_context(rig.Watch(rig.write_site(folder, run, cameras, outputs=outputs)))
@@ -85,9 +89,14 @@ def main(run, video, picture, *counts):
             "bufsize": "4M",
         }
         loop = rig.encode(Path(scratch) / "loop.mp4", pictures, 25, **coding)
+        small = None
+        if "--substream" in counts:
+            counts, pictures = counts[1:], (frame.picture.resized((640, 360)) for frame in read_video(loop))
+            rate = dict.fromkeys(("b", "maxrate", "bufsize"), "512k")
+            small = rig.encode(Path(scratch) / "small.mp4", pictures, 25, **coding | rate)
         for count in counts or (4, 8):
             (folder := Path(scratch) / str(count)).mkdir()
-            measure(folder, Path(run).resolve(), loop, rule, int(count))
+            measure(folder, Path(run).resolve(), loop, rule, int(count), small)
 
 
 if __name__ == "__main__":

@@ -81,7 +81,9 @@ def label(
     """
     sources = [data] if isinstance(data, str | os.PathLike) else list(data)
     try:
-        access = Access(host, port, token, *(Path(file) if file else None for file in (certificate, key)))
+        access = Access(
+            host, port, token, Path(certificate) if certificate else None, Path(key) if key else None
+        )
     except ValueError as error:
         raise VedetteError(f"The page cannot be served: {error}.") from error
     Footage(list(filter(is_footage, sources)), frames, record)  # refuses a missing one

@@ -24,7 +24,7 @@ def replay(
 ) -> dict[str, Any]:
     """Runs each camera's rules on its recording. `video` gives recordings by camera, as for live ones.
 
-    With a `truth` file, it scores each rule, tries other settings, and writes a page of the mistakes in `out`,
+    With a `truth` file, it scores each rule, tries other settings, and writes a page of mistakes in `out`,
     which is by default a temporary folder.
     """
     file, slots = prepare(site)

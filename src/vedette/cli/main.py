@@ -202,7 +202,8 @@ def convert(**options: Any) -> None:
 @option(
     "--model",
     metavar="NAME|RUN",
-    help="One of `vedette models`, or a run to fine-tune. By default scout-n; scout-s with --find; scout-seg for masks.",
+    help="One of `vedette models`, or a run to fine-tune. "
+    "By default scout-n; scout-s with --find; scout-seg for masks.",
 )
 @option("--recipe", metavar="NAME", help="A paper's protocol: ships, craters or guard-plates.")
 @size

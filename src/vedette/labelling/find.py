@@ -49,7 +49,7 @@ class Labelled:
 
 def _propose(teachers: Sequence[Teacher], frames: Sequence[Chosen]) -> tuple[list[Detections], bool]:
     """Each frame's calibrated boxes, and whether tiles were used."""
-    raw = []
+    raw: list[list[Detections]] = []
     with progress("Labelling") as update:
         for frame in frames:
             update(len(raw) / len(frames))

@@ -123,7 +123,7 @@ def _class_ids(labels: dict[int, str], queries: Sequence[Query]) -> dict[int, in
     for index, query in enumerate(queries):
         words = [phrase.casefold() for phrase in query.phrases]
         found = [numbers.get(word, numbers.get(_COCO_NAMES.get(word, ""))) for word in words]
-        if None not in found and not query.examples and ids.keys().isdisjoint(found):
+        if None not in found and not query.examples and set(found).isdisjoint(ids):
             ids |= {number: index for number in found if number is not None}
     return ids
 

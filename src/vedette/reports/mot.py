@@ -24,7 +24,7 @@ def track_files(sources: Sequence[Source], out: Path) -> dict[str, Path]:
 
 
 def saving_tracks(results: Iterator[Result], paths: dict[str, Path]) -> Iterator[Result]:
-    """Passes the results on. A line has the frame from 1, the track, left, top, width, height and the score."""
+    """Passes the results on. A line has the frame from 1, the track, left, top, width, height and score."""
     for source, group in groupby(results, lambda result: result.source):
         if source not in paths:
             yield from group

@@ -24,7 +24,7 @@ _STILL = 0.2  # lengths that a parked object's box may wander
 
 
 def lowest_score(card: Card, confidence: float) -> float:
-    """The threshold to run a model at for tracking. A segmenter has no weak boxes, as its regions would grow."""
+    """A model's threshold for tracking. A segmenter has no weak boxes, as its regions would grow."""
     return confidence * (_WEAK if card.task == "detect" else 1)
 
 

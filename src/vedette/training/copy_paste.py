@@ -51,7 +51,7 @@ def cutouts(samples: Sequence[Sample], images: Sequence[np.ndarray], scales: Seq
             if min(right - left, bottom - top) < 6:
                 continue
             kernel = np.ones((max(3, min(right - left, bottom - top) // 8 | 1),) * 2, np.uint8)
-            alpha = changed[top:bottom, left:right].astype(np.uint8) * 255
+            alpha: np.ndarray = changed[top:bottom, left:right].astype(np.uint8) * 255
             alpha = cv2.medianBlur(cv2.morphologyEx(alpha, cv2.MORPH_CLOSE, kernel), 3)
             if _FILLED[0] < alpha.mean() / 255 < _FILLED[1]:
                 rgba = np.dstack([image[top:bottom, left:right], cv2.GaussianBlur(alpha, (3, 3), 0)])

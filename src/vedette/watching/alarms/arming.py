@@ -21,7 +21,7 @@ _LONGEST_SNOOZE = 86400.0  # seconds
 
 
 class Order(BaseModel):
-    """From the page, the API or MQTT. With no `rule` it is for all of a camera's, and with no `camera` for all."""
+    """From the page, the API or MQTT. It is for every camera and rule that it does not narrow down."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -114,7 +114,7 @@ class Arming:
             self._store.note_action(operator, order.action, camera, rule)
 
     def status(self, camera: str, rule: str, scheduled: bool = True) -> dict[str, Any]:
-        """`armed`, with why and by whom. Without `scheduled`, as for a recording, only an operator disarms."""
+        """`armed`, why and by whom. Without `scheduled`, as for a recording, only an operator disarms."""
         row = self._overrides.get((camera, rule))
         # A step of the wall clock can end a snooze early, but never makes it longer.
         if row and (

@@ -61,6 +61,7 @@ class MainStream(LiveFeed):
         return self.fault if time.monotonic() - self._heard > 2 * self._patience else None
 
     def _offer(self, packet: Queued) -> bool:
+        assert packet.content.stream
         content, context = packet.content, packet.content.stream.codec_context
         self._pictured = self._intact = self._heard = time.monotonic()
         data, headers = bytes(content), context.extradata or b""

@@ -20,7 +20,7 @@ def _day(word: str) -> int:
 
 @dataclass(frozen=True)
 class Period:
-    """It goes by the clock on the wall, so daylight saving moves it. One that passes midnight is its first day's."""
+    """In local time, so it follows daylight saving. One that passes midnight belongs to its first day."""
 
     days: frozenset[int]  # Monday is 0
     start: int  # minutes after midnight

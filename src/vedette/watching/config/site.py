@@ -124,7 +124,7 @@ _OUTPUT_FIELDS: dict[str, Any] = {
     name: (Annotated[Any, PlainValidator(partial(_parse_output, name))], Field(None, validate_default=False))
     for name in OUTPUTS
 } | {
-    name: (dict[Name, Annotated[Any, PlainValidator(partial(_parse_output, name))]], Field({}, max_length=20))  # type: ignore[misc]
+    name: (dict[Name, Annotated[Any, PlainValidator(partial(_parse_output, name))]], Field({}, max_length=20))
     for name in NAMED_OUTPUTS
 }
 Outputs: Any = create_model("Outputs", __base__=Section, **_OUTPUT_FIELDS)
@@ -148,7 +148,9 @@ class Web(Section):
     host: Name = "127.0.0.1"
     port: Address | None = None
     token: Annotated[SecretStr, AfterValidator(_long_enough)] | None = None
-    operators: dict[Name, Annotated[SecretStr, AfterValidator(_long_enough)]] = Field({}, max_length=200)
+    operators: dict[Name, Annotated[SecretStr, AfterValidator(_long_enough)]] = Field(
+        default={}, max_length=200
+    )
     certificate: File | None = None
     key: File | None = None
 

@@ -1,4 +1,4 @@
-"""Where events and alarms go. A new output is a file with `Settings`, `Output` and `probe`, and a name here."""
+"""Where events go. A new output is a file with `Settings`, `Output` and `probe`, and a name here."""
 
 from importlib import import_module
 from typing import Any

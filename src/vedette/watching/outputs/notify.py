@@ -50,7 +50,7 @@ def _notify(settings: Settings, title: str, body: str, picture: str | None = Non
     service = _service(settings.url)
     # A service that takes no attachments, such as DingTalk, still gets the text.
     attached = picture if settings.snapshot and all(one.attachment_support for one in service) else None
-    text = {
+    text: dict[str, Any] = {
         "title": legible(" ".join(title.split())),
         "body": legible(body),
         "body_format": apprise.NotifyFormat.TEXT,

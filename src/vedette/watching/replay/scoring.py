@@ -47,7 +47,7 @@ def score(rule: Rule, truth: Sequence[Incident], raised: Sequence[Raised]) -> Sc
 
     A further alarm during an incident is not false, but a further crossing is.
     """
-    free, caught, missed = list(raised), [], []
+    free, caught, missed = list(raised), list[Incident](), list[Incident]()
     for incident in sorted(truth, key=lambda one: one.end):
         late = max(rule.after - (incident.end - incident.start), 0) if isinstance(rule, AlarmRule) else 0
         if match := next((one for one in free if _fits(incident, one, late)), None):

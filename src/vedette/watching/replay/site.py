@@ -101,7 +101,7 @@ def advice(cameras: Mapping[str, Any]) -> Iterator[str]:
 
     for name, camera in cameras.items():
         for fault, count in camera["faulty_frames"].items():
-            yield f"{name}: {count} of {camera['frames']} frames were {fault}, so the rules could not be trusted there."
+            yield f"{name}: {count} of {camera['frames']} frames were {fault}, which no rule can trust."
         for title, row in camera["rules"].items():
             if not (found := row.get("recommended")):
                 continue
@@ -111,5 +111,5 @@ def advice(cameras: Mapping[str, Any]) -> Iterator[str]:
                 f"{name}, {title}: try {settings}. {later} that gives {outcome(found['held_out'])}, "
                 f"against {outcome(found['held_out_as_it_is'])} now."
                 if found["better"]
-                else f"{name}, {title}: keep its settings. {later} the best others were no better, or missed more."
+                else f"{name}, {title}: keep its settings. {later} the best others did no better."
             )

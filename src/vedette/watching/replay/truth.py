@@ -16,7 +16,7 @@ from vedette.watching.rules.crossing import Crossing
 
 _LARGEST, _MOST_ROWS = 10**7, 20_000
 _UNIX_TIME = 1e9  # seconds from which a time is a date
-_COLUMNS = "Its first line names the columns: `start` or `time`, and as needed camera, rule, end, direction and label."
+_COLUMNS = "Its first line names the columns: `start` or `time`, and any of camera, rule, end and direction."
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def _seconds(text: str) -> float:
 
 
 def _named(kind: str, cell: str | None, choices: Mapping[str, object]) -> str:
-    """A column may be left out if there is only one choice. The page's export quotes a name like a formula."""
+    """With one choice, the cell may be empty. The page's export quotes a name like a formula."""
     if not cell and len(choices) == 1:
         return next(iter(choices))
     if not cell:
@@ -69,7 +69,7 @@ def _incident(row: Mapping[str, str], rules: Mapping[str, Mapping[str, Rule]]) -
 
 
 def read_truth(file: Path, rules: Mapping[str, Mapping[str, Rule]]) -> list[Incident]:
-    """`rules` has each replayed camera's. The page's export of events is read too, without its false alarms."""
+    """`rules` has each replayed camera's. The page's export is read too, without its false alarms."""
     text = read_text(file, _LARGEST).lstrip()
     delimiter = max(",;\t", key=text.partition("\n")[0].count)
     rows, incidents = (

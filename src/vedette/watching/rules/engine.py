@@ -126,7 +126,7 @@ class RuleEngine:
         return Followed(shown[shown.scores > self.least(confidence)], causes, crossings)
 
     def disarm(self, name: str) -> list[Change]:
-        """Ends a rule's incidents and forgets them, so that a cause that is still there later raises a new one."""
+        """Ends a rule's incidents and forgets them, so that a lasting cause raises a new one later."""
         if not isinstance(rule := self.rules[name], AlarmRule):
             return []
         self._incidents |= {

@@ -322,7 +322,8 @@ class Store:
     def starts(self, since: float, until: float) -> list[Start]:
         """Those of a period, and the `offline` and `blind` alarms that reach into it."""
         query = (
-            "SELECT camera, rule, json_extract(body, '$.kind'), reason, recorded, lasted, acknowledged, false_alarm FROM events "
+            "SELECT camera, rule, json_extract(body, '$.kind'), reason, recorded, lasted, "
+            "acknowledged, false_alarm FROM events "
             "WHERE type = 'start' AND recorded < :until AND (recorded >= :since "
             "OR rule IN ('offline', 'blind') AND (open OR recorded + lasted > :since))"
         )
@@ -332,7 +333,7 @@ class Store:
     def actions(self, since: float, until: float, most: int) -> list[dict[str, Any]]:
         """What operators did, newest first."""
         names = ("time", "operator", "action", "camera", "rule", "event")
-        query = f"SELECT {', '.join(names)} FROM actions WHERE time >= ? AND time <= ? ORDER BY rowid DESC LIMIT ?"
+        query = f"SELECT {', '.join(names)} FROM actions WHERE time BETWEEN ? AND ? ORDER BY 1 DESC LIMIT ?"
         with self._reader() as db:
             return [
                 dict(zip(names, row, strict=True)) for row in db.execute(query, (since, until + 0.001, most))

@@ -59,7 +59,7 @@ class MediaStore:
         return name in self._held
 
     def put(self, name: str, write: Callable[[Path], object], links: Sequence[str] = ()) -> None:
-        """A file that cannot be written is given up, because alarms matter more. `links` are further names."""
+        """A file that cannot be written is given up, as alarms matter more. `links` are further names."""
         try:
             if shutil.disk_usage(self._root).free < _RESERVE and not self._make_room():
                 raise OSError(28, os.strerror(28))

@@ -12,7 +12,7 @@ _MOST_ACTIONS = 1000
 
 
 def report(store: Store, since: float, until: float) -> dict[str, Any]:
-    """Alarms and crossings that began in the period, the time in it without a picture, and what operators did."""
+    """Alarms and crossings that began in the period, its time without a picture, and what operators did."""
     alarms, crossings = defaultdict[tuple[str, str], list[Any]](list), Counter[tuple[str, str, str]]()
     unwatched = defaultdict[tuple[str, str], float](float)
     for start in store.starts(since, until):

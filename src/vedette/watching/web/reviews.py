@@ -54,7 +54,9 @@ def review_routes(watcher: Watcher) -> APIRouter:
         notes, models = saved.notes if saved else {}, _model_names(watcher)
         event = {} if "camera" in notes else watcher.store.event(name) or given
         camera, recorded = (notes.get(key) or event.get(key) for key in ("camera", "recorded"))
-        own = saved.to_json() if saved else {"boxes": event.get("detections", []), "version": None}
+        own: dict[str, Any] = (
+            saved.to_json() if saved else {"boxes": event.get("detections", []), "version": None}
+        )
         labels = [box["label"] for box in own["boxes"]]
         model = model_of(notes.get("set"), camera, labels)
         slots = [models[model]] if model in models else models.values()
