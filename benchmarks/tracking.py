@@ -68,7 +68,7 @@ def main(run, clip, work):
         caught, missed, false = (sum(row[key] for row in scores) for key in ("caught", "missed", "false"))
         f1 = 200 * caught / (2 * caught + missed + false)
         print(
-            f"Crossings at {fps or 'all'} frames/s: F1 {f1:.1f}, {caught} caught, {missed} missed, {false} false"
+            f"{fps or 'All'} frames/s: crossing F1 {f1:.1f}, {missed} missed, {false} false"
         )
 
     for name, verb, arguments in (

@@ -17,6 +17,7 @@ from vedette.media.images import read_image
 from vedette.simulator.scenes import Incident, draw_clip, verdict
 
 CLIPS, SECONDS = 10, 120
+TUNED_ON = 250  # pictures
 RATE, SHOWN = 5, 2  # frames per second, and seconds per picture
 
 
@@ -35,10 +36,8 @@ def patrols(run, folder):
     print(f"{CLIPS * SECONDS / 60:.0f} simulated minutes: {dict(totals)}")
 
 
-def slides(run, folder, data, label):
-    """An incident is a stretch of pictures that have the label. A second alarm within one counts as false."""
-    dataset = read_dataset(data)
-    samples, wanted = dataset.split("val"), dataset.classes.index(label)
+def slide_show(samples, wanted, folder):
+    """Writes the clip, and returns its incidents: the stretches of pictures that have the class `wanted`."""
     pictures = (letterbox(read_image(sample.source), samples[0].size) for sample in samples)
     rig.encode(folder / "clip.mp4", (one for one in pictures for _ in range(RATE * SHOWN)), RATE, crf="20")
     stretches = [
@@ -46,8 +45,25 @@ def slides(run, folder, data, label):
         for has, numbers in groupby(range(len(samples)), lambda n: wanted in samples[n].class_ids)
         if has
     ]
-    incidents = [Incident(SHOWN * numbers[0], SHOWN * (numbers[-1] + 1)) for numbers in stretches]
-    camera = {"source": "clip.mp4", "rules": {"r": {"present": label, "clear_after": 1}}}
+    return [Incident(SHOWN * numbers[0], SHOWN * (numbers[-1] + 1)) for numbers in stretches]
+
+
+def tuned(run, folder, camera, incidents):
+    (folder / "truth.csv").write_text("start,end\n" + "".join(f"{one.start},{one.end}\n" for one in incidents))
+    result = vedette.replay(rig.write_site(folder, run, {"a": camera}), truth=folder / "truth.csv", out=folder)
+    print(*result["advice"][-1:])
+    best = result["cameras"]["a"]["rules"]["r"]["recommended"]
+    return best["settings"] if best["better"] else {}
+
+
+def slides(run, folder, data, label, tune):
+    """A second alarm within an incident counts as false."""
+    dataset = read_dataset(data)
+    wanted, rule = dataset.classes.index(label), {"present": label, "clear_after": 1}
+    camera = {"source": "clip.mp4", "rules": {"r": rule}}
+    if tune:
+        rule |= tuned(run, folder, camera, slide_show(dataset.split("train")[:TUNED_ON], wanted, folder))
+    incidents = slide_show(dataset.split("val"), wanted, folder)
     alarms = starts(rig.write_site(folder, run, {"a": camera}, storage={"before": 0, "after": 0}))
     caught = verdict(incidents, alarms, slack=0)["caught"]
     f1 = np.divide(2 * caught, len(incidents) + len(alarms))
@@ -59,8 +75,9 @@ if __name__ == "__main__":
     parser.add_argument("run", type=lambda path: Path(path).resolve(), help="without --data, the demo's run")
     parser.add_argument("--data")
     parser.add_argument("--label", default="head", help="what raises the alarm in --data")
+    parser.add_argument("--tune", action="store_true", help="take `replay`'s settings from training pictures")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        slides(given.run, Path(scratch), given.data, given.label) if given.data else patrols(
+        slides(given.run, Path(scratch), given.data, given.label, given.tune) if given.data else patrols(
             given.run, Path(scratch)
         )
