@@ -67,9 +67,7 @@ def main(run, clip, work):
         scores = vedette.replay(file, truth=work / "truth.csv", out=work)["cameras"]["a"]["rules"].values()
         caught, missed, false = (sum(row[key] for row in scores) for key in ("caught", "missed", "false"))
         f1 = 200 * caught / (2 * caught + missed + false)
-        print(
-            f"{fps or 'All'} frames/s: crossing F1 {f1:.1f}, {missed} missed, {false} false"
-        )
+        print(f"{fps or 'All'} frames/s: crossing F1 {f1:.1f}, {missed} missed, {false} false")
 
     for name, verb, arguments in (
         ("predict", vedette.predict, (run, clip)),

@@ -49,8 +49,12 @@ def slide_show(samples, wanted, folder):
 
 
 def tuned(run, folder, camera, incidents):
-    (folder / "truth.csv").write_text("start,end\n" + "".join(f"{one.start},{one.end}\n" for one in incidents))
-    result = vedette.replay(rig.write_site(folder, run, {"a": camera}), truth=folder / "truth.csv", out=folder)
+    (folder / "truth.csv").write_text(
+        "start,end\n" + "".join(f"{one.start},{one.end}\n" for one in incidents)
+    )
+    result = vedette.replay(
+        rig.write_site(folder, run, {"a": camera}), truth=folder / "truth.csv", out=folder
+    )
     print(*result["advice"][-1:])
     best = result["cameras"]["a"]["rules"]["r"]["recommended"]
     return best["settings"] if best["better"] else {}

@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from vedette.data.folder import Folder, class_name, split_named
-from vedette.utils.documents import read_lines, read_yaml
+from vedette.media.images import is_image
+from vedette.utils.documents import opening, read_lines, read_yaml
 from vedette.utils.errors import VedetteError
 
 
@@ -57,6 +58,28 @@ def describe(folder: Folder) -> Description:
                 f"{ranked[0]} and {ranked[1]} name different classes. Give one of them as DATA."
             )
     return Description(ranked[0], found[ranked[0]]) if ranked else Description(None, {})
+
+
+def darknet_lists(folder: Folder) -> Description:
+    """The splits of Darknet's .data file, or else of a train.txt and a valid.txt that list pictures."""
+    for file in folder.ending(".data"):
+        pairs = (line.partition("=") for line in opening(file).splitlines())
+        if fields := {
+            key.strip(): value.strip() for key, _, value in pairs if key.strip() in ("train", "valid")
+        }:
+            return Description(file, fields)
+    lists = [
+        file
+        for file in folder.ending(".txt")
+        if file.parent == folder.root
+        and split_named(file.stem)
+        and is_image(Path(opening(file).partition("\n")[0].strip()))
+    ]
+    return (
+        Description(lists[0], {file.stem: file.name for file in lists})
+        if len(lists) > 1
+        else Description(None, {})
+    )
 
 
 def _locate(folder: Folder, written: str, bases: list[Path]) -> Path | None:

@@ -1,6 +1,7 @@
 """An index of a data set's files for the format readers, and the entries that they return."""
 
 import csv
+import math
 import os
 import re
 from collections import defaultdict
@@ -10,18 +11,27 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import islice, takewhile
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
 
 from vedette.core.letterbox import Size
 from vedette.data.dataset import Problem
 from vedette.media.images import is_image
-from vedette.utils.documents import LARGEST_LABELS, LARGEST_TABLE, read_lines
+from vedette.utils.documents import LARGEST_LABELS, LARGEST_TABLE, csv_rows, read_lines, read_text
 from vedette.utils.errors import Unreadable, VedetteError
 from vedette.utils.files import walk
 from vedette.utils.text import legible
 
-CLASS_LISTS = ("classes.txt", "predefined_classes.txt", "labels.txt", "obj.names", "class_names.txt")
+CLASS_LISTS = (
+    "classes.txt",
+    "predefined_classes.txt",
+    "labels.txt",
+    "obj.names",
+    "class_names.txt",
+    "_darknet.labels",
+    "_classes.txt",
+)
 _MASK_WORDS = r"(?:masks?|labels?|annotations?|gt|ground_?truth|seg|segmentation(?:class|s)?)"
 _MASK_FOLDER = re.compile(rf"(?:^|[_ -]){_MASK_WORDS}$|^{_MASK_WORDS}[_ -]")
 _MASK_ENDING = re.compile(rf"[_. -]{_MASK_WORDS}$")
@@ -52,6 +62,7 @@ class Box:
     xyxy: Sequence[float]  # as written: perhaps reversed, empty or outside the picture
     crowd: bool = False
     area: float | None = None
+    outline: Any = None  # polygons, or a run-length code, as COCO has them
 
 
 @dataclass
@@ -93,6 +104,20 @@ def bounds(coordinates: Sequence[float]) -> list[float]:
     """The box round points given as x, y, x, y and so on."""
     xs, ys = coordinates[0::2], coordinates[1::2]
     return [min(xs), min(ys), max(xs), max(ys)]
+
+
+def turned(
+    xyxy: Sequence[float], degrees: float, about: Sequence[float] = (), ellipse: bool = False
+) -> list[float]:
+    """The box round a box, or round its ellipse, that is turned clockwise `about` a point or its centre."""
+    if not degrees % 360:
+        return list(xyxy)
+    cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    matrix, (first, last) = np.array([[cosine, -sine], [sine, cosine]]), np.reshape(xyxy, (2, 2))
+    pivot = np.array(about) if about else (first + last) / 2
+    centre = pivot + matrix @ ((first + last) / 2 - pivot)
+    half = np.linalg.norm(matrix * (last - first) / 2, ord=2 if ellipse else 1, axis=1)
+    return [*(centre - half).tolist(), *(centre + half).tolist()]
 
 
 @lru_cache(1024)
@@ -209,7 +234,14 @@ class Folder:
 
     def class_list(self) -> tuple[Path | None, list[str]]:
         """The file that lists the classes one to a line, and its names."""
-        for name in CLASS_LISTS:
+        for file in (file for file in self.files if file.name.lower() == "_classes.csv"):
+            header, *rows = filter(any, csv_rows(read_text(file)))
+            values = [row[0].strip() for row in rows]
+            if "pixel" in header[0].lower() and values == list(
+                map(str, range(len(rows)))
+            ):  # Roboflow's masks
+                return file, [class_name(row[-1]) for row in rows]
+        for name in (*CLASS_LISTS, *(file.name.lower() for file in self.ending(".names"))):
             found = {
                 file: [
                     class_name(line)

@@ -27,7 +27,7 @@ _TINT = 2  # the most by which a grey picture's channels differ
 
 def _find_labels(folder: Folder, readers: dict[str, ModuleType]) -> dict[str, list[Path]]:
     if folder.chosen:
-        named = ("coco",) if folder.chosen.suffix.lower() == ".json" else ("yolo", "masks")
+        named = ("coco", "label-studio") if folder.chosen.suffix.lower() == ".json" else ("yolo", "masks")
         readers = {name: reader for name, reader in readers.items() if name in named}
     return {name: files for name, reader in readers.items() if (files := reader.find(folder))}
 
@@ -37,10 +37,11 @@ def _read_labels(folder: Folder) -> tuple[str, Labels]:
     found = {} if folder.task == "segment" else _find_labels(folder, BOX_READERS)
     if not (found := found or _find_labels(folder, MASK_READERS)):
         wanted = (
-            "masks or labelme shapes, which segmentation needs. Masks go in a folder named `masks`, "
-            "under their images' names"
+            "masks, polygons or labelme shapes, which segmentation needs. Masks go in a folder named "
+            "`masks`, under their images' names"
             if folder.task == "segment"
-            else "YOLO, Pascal VOC, COCO or labelme labels, or masks. Give the folder that holds both "
+            else "YOLO, Pascal VOC, COCO, labelme, CVAT, Label Studio or CSV labels, or masks. "
+            "Give the folder that holds both "
             "the images and their labels"
         )
         raise VedetteError(
@@ -65,6 +66,8 @@ def _look(ids: dict[str, int], entry: Entry) -> Sample | Unreadable:
         values = entry.paint(size, ids) if entry.paint else None
     except Unreadable as error:
         return error
+    except VedetteError as error:
+        return Unreadable(entry.image, str(error))
     mask, parts = None, [np.empty((0, 6))]
     if values is not None:
         mask = Mask.of(values)
@@ -157,6 +160,8 @@ def dataset_root(data: PathLike) -> Path:
         raise VedetteError(f"{data} does not exist.")
     if path.is_dir():
         return path
+    if path.suffix.lower() == ".zip":
+        raise VedetteError(f"{data} is a zip file. Unpack it, and give the folder.")
     if path.suffix.lower() not in _DESCRIPTIONS:
         raise VedetteError(f"{data} is not a data set. Give its folder, its data.yaml or a COCO file.")
     return path.parents[path.parent.name.lower() == "annotations"]
@@ -165,7 +170,7 @@ def dataset_root(data: PathLike) -> Path:
 def has_labels(data: PathLike) -> bool:
     """False for a video, and for a folder with only pictures and videos."""
     if (path := Path(data)).is_file():
-        return path.suffix.lower() in _DESCRIPTIONS
+        return path.suffix.lower() in (*_DESCRIPTIONS, ".zip")
     return bool(_find_labels(Folder(dataset_root(path), None, None), BOX_READERS | MASK_READERS))
 
 

@@ -7,8 +7,10 @@ import av
 from av.codec.context import Flags
 from av.video.frame import PictureType
 
+from vedette.core.letterbox import Size
 from vedette.media.h264 import FrameNumbers
 from vedette.media.picture import Picture
+from vedette.media.yuv import displayed_size
 
 _EVEN = 0.2  # of a frame interval, within which timestamps count as evenly spaced
 
@@ -32,8 +34,9 @@ class Decoder:
     reference frame in H.265, but not in H.264.
     """
 
-    def __init__(self, context: av.VideoCodecContext) -> None:
-        self._context = context
+    def __init__(self, context: av.VideoCodecContext, aspect: float | None = None) -> None:
+        """`aspect` is the shape of a pixel, if the container states one in place of the stream's."""
+        self._context, self._aspect = context, aspect
         if context.name == "hevc":  # or else it silently leaves out all up to the next key frame
             context.flags |= Flags.output_corrupt
         self._numbers = FrameNumbers(context.extradata or b"") if context.name == "h264" else None
@@ -52,11 +55,19 @@ class Decoder:
             if self._numbers and self._numbers.loss_before(packet, self._skipped(packet)):
                 self._faults.append(self._sent)
         try:
-            return [Picture(raw, self._is_damaged(raw)) for raw in self._context.decode(packet)]
+            return [
+                Picture(raw, self._is_damaged(raw), self._stretched_size(raw))
+                for raw in self._context.decode(packet)
+            ]
         except av.FFmpegError as error:
             self.error = error.strerror
             self._faults.append(self._sent)
             return []
+
+    def _stretched_size(self, raw: av.VideoFrame) -> Size | None:
+        """The size as displayed, if its pixels are not square."""
+        aspect = self._aspect or float(self._context.sample_aspect_ratio or 1)
+        return displayed_size(raw, aspect) if abs(aspect - 1) > 0.01 and 0.25 <= aspect <= 4 else None
 
     def reset(self) -> None:
         """Prepares to go on from any key frame."""

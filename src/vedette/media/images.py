@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,12 +12,27 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from vedette.core.contrast import as_grey
-from vedette.core.letterbox import Size, fitted, resize
+from vedette.core.letterbox import Size, fitted, resize, size_of
+from vedette.media import tiff
 from vedette.utils import files
 from vedette.utils.errors import Unreadable, VedetteError
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+_HEIF = (".heic", ".heif")
+IMAGE_SUFFIXES = {
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".pgm",
+    ".ppm",
+    ".avif",
+    *_HEIF,
+}
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
 HUGE = 1e30  # planetary formats mark missing pixels with values near the lowest float
 _LOWEST_INT16 = -32752.5  # ISIS and PDS keep the values below this for codes
 _MOST_CODES, _CODE_GAP = (
@@ -96,19 +111,47 @@ def as_values(pixels: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def opened(source: Path | bytes) -> Iterator[Image.Image]:
+def _unreadable_on_error(source: Path | bytes) -> Iterator[None]:
     try:
-        with Image.open(
-            source if isinstance(source, Path) else io.BytesIO(source), formats=_FORMATS
-        ) as image:
-            yield image
+        yield
     except UnidentifiedImageError as error:
         raise Unreadable(source, "not an image, or damaged") from error
     except Image.DecompressionBombError as error:
         limit = f"over the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6} megapixels"
         raise Unreadable(source, f"is {limit}; `vedette survey` takes larger rasters") from error
-    except (OSError, ValueError, SyntaxError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise Unreadable(source, f"cannot be read ({error})") from error
+
+
+def _open(source: Path | bytes) -> Image.Image:
+    formats: tuple[str, ...] = _FORMATS
+    if isinstance(source, Path) and source.suffix.lower() in _HEIF:
+        from pi_heif import register_heif_opener  # only phones' pictures need it
+
+        register_heif_opener()
+        formats += ("HEIF",)
+    return Image.open(source if isinstance(source, Path) else io.BytesIO(source), formats=formats)
+
+
+@contextmanager
+def opened(source: Path | bytes) -> Iterator[Image.Image]:
+    with _unreadable_on_error(source), _open(source) as image:
+        yield image
+
+
+def _decoded[T](
+    source: Path | bytes, by_pillow: Callable[[Image.Image], T], by_gdal: Callable[[np.ndarray], T]
+) -> T:
+    with _unreadable_on_error(source):
+        try:
+            with _open(source) as image:
+                tiff.warn_of_pages(image, source)
+                if not tiff.needs_gdal(image):
+                    return by_pillow(image)
+        except UnidentifiedImageError:
+            if not tiff.is_tiff(source):
+                raise
+        return by_gdal(tiff.read_by_gdal(source))
 
 
 def _pixels(image: Image.Image, source: Path | bytes) -> np.ndarray:
@@ -126,8 +169,7 @@ def _pixels(image: Image.Image, source: Path | bytes) -> np.ndarray:
 
 def read_pixels(source: Path | bytes) -> np.ndarray:
     """The whole picture, grey or RGB, in its own type."""
-    with opened(source) as image:
-        return _pixels(image, source)
+    return _decoded(source, lambda image: _pixels(image, source), lambda pixels: pixels)
 
 
 def read_image(source: Path | bytes) -> np.ndarray:
@@ -137,13 +179,19 @@ def read_image(source: Path | bytes) -> np.ndarray:
 
 def read_reduced(source: Path | bytes, frame: Size) -> tuple[np.ndarray, Size]:
     """The picture shrunk to fit `frame`, never enlarged, and its full size. Large JPEGs decode faster."""
-    with opened(source) as image:
+
+    def by_gdal(pixels: np.ndarray) -> tuple[np.ndarray, Size]:
+        return resize(as_rgb(pixels), min(size := size_of(pixels), fitted(size, frame))), size
+
+    def by_pillow(image: Image.Image) -> tuple[np.ndarray, Size]:
         turn = -1 if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else 1
         # Pillow itself reports a TIFF's size as displayed.
         width, height = image.size if image.format == "TIFF" else image.size[::turn]
         target = min((width, height), fitted((width, height), frame))
         image.draft(None, (target[::turn][0], target[::turn][1]))
         return resize(as_rgb(_pixels(image, source)), target), (width, height)
+
+    return _decoded(source, by_pillow, by_gdal)
 
 
 def read_preview(source: Path | bytes, frame: Size) -> np.ndarray:

@@ -50,6 +50,8 @@ class Picture:
 
     def rgb(self) -> np.ndarray:
         """(height, width, 3) uint8."""
+        if self.raw and self._size:  # its pixels are not square
+            return self.resized(self._size)
         return yuv.to_rgb(self.raw) if self.raw else self._rgb
 
     def values(self) -> np.ndarray:
@@ -70,4 +72,5 @@ class Picture:
 
     def canvas(self) -> YuvCanvas:
         """A copy to draw on and encode as video."""
-        return (self.raw and yuv.copy_planes(self.raw)) or YuvCanvas.from_rgb(self.rgb())
+        planes = yuv.copy_planes(self.raw) if self.raw and not self._size else None
+        return planes or YuvCanvas.from_rgb(self.rgb())

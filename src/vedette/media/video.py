@@ -79,7 +79,7 @@ class _Reader:
 
     def decode(self, stream: av.VideoStream, packets: Iterable[av.Packet]) -> Generator[Picture]:
         """Decodes to the last picture, and leaves the decoder ready to start again."""
-        decoder = Decoder(stream.codec_context)
+        decoder = Decoder(stream.codec_context, float(stream.sample_aspect_ratio or 0))
         for packet in chain(packets, [None]):
             pictures = decoder.decode(packet)
             self.damage = decoder.error or self.damage
@@ -143,14 +143,18 @@ def read_video(path: Path, reduction: Reduction | None = None, threads: int | No
             if reduction and threads > 1
             else reader.decode(stream, reader.packets(stream))
         )
-        index, start = 0, None
+        # AVI has no times of display, and FFmpeg's guesses are wrong where frames are reordered.
+        stamped = not (stream.container.format.name == "avi" and stream.codec_context.has_b_frames)
+        index, start, time = 0, None, -float(1 / rate)
         # Closed first, so that no thread still decodes when the files close.
         with closing(pictures):
             for picture in pictures:
-                start = picture.stamp if start is None else start
-                time = (
-                    float(index / rate) if picture.stamp is None or start is None else picture.stamp - start
-                )
+                if picture.stamp is None or not stamped:
+                    time = float(index / rate) if start is None else time + float(1 / rate)
+                else:
+                    if start is None or picture.stamp - start < time:  # joined files start their clocks again
+                        start = picture.stamp - (time + float(1 / rate))
+                    time = picture.stamp - start
                 yield Frame(picture, index, time, rate, stream.frames)
                 index += 1
     if reader.damage or not index:

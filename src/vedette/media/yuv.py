@@ -9,6 +9,7 @@ import numpy as np
 
 from vedette.core.letterbox import Size, resize
 from vedette.media.canvas import YuvCanvas
+from vedette.media.images import as_rgb
 
 if TYPE_CHECKING:  # FFmpeg takes a while to load, and stills do not need it
     from av import VideoFrame
@@ -25,8 +26,10 @@ def _converted(frame: VideoFrame) -> np.ndarray:
         from av.video.reformatter import VideoReformatter
 
         _local.converter = VideoReformatter()
-    pixels: np.ndarray = _local.converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
-    return pixels
+    # A thermal camera uses a narrow part of its 16 bits, so it is stretched as such a still is.
+    deep = frame.format.name.startswith("gray") and frame.format.components[0].bits > 8
+    pixels = _local.converter.reformat(frame, format="gray16le" if deep else "rgb24", threads=1).to_ndarray()
+    return as_rgb(pixels) if deep else np.asarray(pixels)
 
 
 @cache
@@ -58,8 +61,9 @@ def _turned(frame: VideoFrame, size: Size) -> Size:
     return (size[1], size[0]) if _turns(frame) % 2 else size
 
 
-def displayed_size(frame: VideoFrame) -> Size:
-    return _turned(frame, (frame.width, frame.height))
+def displayed_size(frame: VideoFrame, aspect: float = 1.0) -> Size:
+    """`aspect` is the width of a pixel over its height."""
+    return _turned(frame, (round(frame.width * aspect), frame.height))
 
 
 def to_rgb(frame: VideoFrame) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +15,13 @@ from vedette.media.picture import Picture
 from vedette.runtime.preprocess import reduce
 from vedette.utils.errors import VedetteError
 from vedette.utils.files import PathLike, exists, walk
+from vedette.utils.progress import say
 
 Source = PathLike | np.ndarray | Image.Image
-VIDEO_SUFFIXES = {f".{name}" for name in "mp4 m4v mov mkv webm avi mpg mpeg ts mts wmv flv".split()}  # noqa: SIM905
+_VIDEO_ENDINGS = "mp4 m4v mov mkv webm avi mpg mpeg ts mts m2ts wmv asf flv 3gp ogv mxf vob "
+_VIDEO_ENDINGS += "dav h264 264 h265 265 hevc mjpeg"
+VIDEO_SUFFIXES = {f".{name}" for name in _VIDEO_ENDINGS.split()}
+_LABELS = (".txt", ".xml", ".json", ".yaml", ".yml", ".csv")  # what lies beside pictures and is none
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class Item:
     time: float = 0.0
     rate: Fraction | None = None
     frames: int = 1
+
+
+@cache
+def _passing_over(folder: Path, count: int, first: str) -> None:
+    say(f"{folder}: {count} file(s), such as {first}, are not named like images or videos; left out.")
 
 
 def expand(sources: Iterable[Source]) -> list[Path | np.ndarray]:
@@ -44,7 +53,12 @@ def expand(sources: Iterable[Source]) -> list[Path | np.ndarray]:
         elif isinstance(source, list | tuple):
             found += expand(source)
         elif (path := Path(source)).is_dir():
-            inside = [file for file in walk(path) if is_image(file) or file.suffix.lower() in VIDEO_SUFFIXES]
+            every = walk(path)
+            inside = [file for file in every if is_image(file) or file.suffix.lower() in VIDEO_SUFFIXES]
+            if others := [
+                file for file in sorted(set(every) - set(inside)) if file.suffix.lower() not in _LABELS
+            ]:
+                _passing_over(path, len(others), others[0].name)
             if not inside:
                 raise VedetteError(f"{path} holds no images or videos.")
             found += inside

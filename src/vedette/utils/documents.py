@@ -1,5 +1,7 @@
 """Users' text files, and the limits on their size and nesting."""
 
+import csv
+import io
 import json
 import math
 from dataclasses import dataclass
@@ -38,6 +40,12 @@ def read_text(path: Path, largest: int = LARGEST_LIST, errors: str = "strict") -
         return _decoded(read_bytes(path, largest), errors)
     except UnicodeDecodeError as error:
         raise Unreadable(path, _NOT_UNICODE) from error
+
+
+def csv_rows(text: str) -> Any:
+    """A `csv.reader`, with the comma, semicolon or tab that the first line has most of."""
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    return csv.reader(io.StringIO(text.lstrip(), newline=""), delimiter=delimiter, skipinitialspace=True)
 
 
 def read_lines(path: Path) -> list[str]:

@@ -1,8 +1,10 @@
 """COCO: a JSON file per split, and the results files that detectors write against it."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -11,10 +13,13 @@ import numpy as np
 from vedette.core.boxes import from_xywh, to_xywh
 from vedette.core.detections import Detections
 from vedette.data.dataset import Dataset, Sample
-from vedette.data.folder import Box, Entry, Folder, Labels, class_name, split_named
+from vedette.data.folder import Box, Entry, Folder, Labels, class_name, split_named, turned
+from vedette.data.formats import outlines
 from vedette.data.formats.copying import copy_images
 from vedette.utils.documents import LARGEST_TABLE, opening, read_text
 from vedette.utils.errors import VedetteError
+
+_OUTLINED = re.compile(r'"segmentation"\s*:\s*(\{|\[\s*\[)')
 
 
 def find(folder: Folder) -> list[Path]:
@@ -26,6 +31,7 @@ def find(folder: Folder) -> list[Path]:
         and not file.name.startswith(("captions_", "person_keypoints_"))
         and folder.may_hold(file, b'"file_name"', per_image=False)
         and not opening(file).lstrip().startswith("[")
+        and (folder.task != "segment" or _OUTLINED.search(read_text(file, LARGEST_TABLE, "replace")))
     ]
 
 
@@ -40,9 +46,23 @@ def _categories(content: dict[str, Any]) -> dict[Any, str]:
     }
 
 
+def _box(item: dict[str, Any], label: str) -> Box:
+    """CVAT, known by its `attributes`, keeps a box's turn there, and calls every brushed mask a crowd."""
+    x, y, width, height = map(float, item["bbox"])
+    from_cvat, outline = item.get("attributes"), item.get("segmentation") or None
+    degrees = float(from_cvat.get("rotation") or 0) if isinstance(from_cvat, dict) and not outline else 0
+    brushed = isinstance(from_cvat, dict) and "occluded" in from_cvat and isinstance(outline, dict)
+    crowd = bool(int(item.get("iscrowd") or 0)) and not brushed
+    area = float(item["area"]) if item.get("area") else None
+    return Box(label, turned([x, y, x + width, y + height], degrees), crowd, area, outline)
+
+
 def _read_file(folder: Folder, file: Path, split: str | None) -> tuple[list[Entry], dict[Any, str]]:
     content = json.loads(read_text(file, LARGEST_TABLE))
     names = _categories(content)
+    if not content.get("annotations") and file.name.startswith("image_info"):
+        folder.report(file, "lists images but labels none, so it is not read")
+        return [], {}
     annotations = defaultdict(list)
     for annotation in content.get("annotations", ()):
         annotations[annotation["image_id"]].append(annotation)
@@ -60,15 +80,13 @@ def _read_file(folder: Folder, file: Path, split: str | None) -> tuple[list[Entr
             for item in items:
                 if item["category_id"] not in names:
                     raise ValueError(f"category {item['category_id']} is not declared")
-                x, y, width, height = map(float, item["bbox"])
-                area = float(item["area"]) if item.get("area") else None
-                corners = [x, y, x + width, y + height]
-                boxes.append(
-                    Box(names[item["category_id"]], corners, bool(int(item.get("iscrowd") or 0)), area)
-                )
+                boxes.append(_box(item, names[item["category_id"]]))
             size = int(record.get("width") or 0), int(record.get("height") or 0)
             place = split or folder.split_of(image)
-            entries.append(Entry(image, file, boxes, place, stated_size=size, coco_id=record["id"]))
+            paint = partial(outlines.paint, boxes, False) if folder.task == "segment" else None
+            entries.append(
+                Entry(image, file, boxes, place, stated_size=size, coco_id=record["id"], paint=paint)
+            )
     if annotations:
         folder.report(file, f"has annotations for {len(annotations)} image id(s) that it does not list")
     return entries, names
@@ -83,7 +101,10 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
             entries, names = _read_file(folder, file, splits[file])
             labels.entries += entries
             labels.classes += names.values()
-            labels.coco_categories[splits[file]] = {name: number for number, name in names.items()}
+            if names:
+                labels.coco_categories[splits[file]] = {name: number for number, name in names.items()}
+    # Of two files that name one picture, that with its labels is the one that counts.
+    labels.entries.sort(key=lambda entry: not entry.boxes)
     if not folder.chosen:
         folder.report_unlabelled(entry.image for entry in labels.entries)
     return labels

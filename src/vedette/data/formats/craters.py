@@ -14,6 +14,7 @@ from vedette.core import boxes
 from vedette.core.letterbox import Size
 from vedette.core.masks import fill_ellipses
 from vedette.data.folder import Box, Entry, Folder, Labels
+from vedette.data.formats.box_table import is_box_table
 from vedette.media.images import encode_image, stretched, value_range
 from vedette.utils.documents import LARGEST_TABLE, opening, read_text
 
@@ -58,6 +59,14 @@ def _is_header(line: str) -> bool:
     return placed and bool(columns & {"km", "m", "width", "px", "diameter", "radius"})
 
 
+def _names_other_things(file: Path) -> bool:
+    """Whether it is a table of boxes whose classes are not all `crater`."""
+    if not is_box_table(file):
+        return False
+    rows = opening(file).lstrip().splitlines()[1:][:20]
+    return not all(CLASS in row.lower() for row in rows if row.strip(' \t,;"'))
+
+
 def find(folder: Folder) -> list[Path]:
     """Of a GeoPackage and a table with one name, the first is read, as that is what QGIS edits."""
     packages = folder.ending(".gpkg")
@@ -65,7 +74,9 @@ def find(folder: Folder) -> list[Path]:
     tables = [
         file
         for file in texts
-        if _WORDS.search(text := opening(file)) and any(map(_is_header, text.splitlines()))
+        if _WORDS.search(text := opening(file))
+        and any(map(_is_header, text.splitlines()))
+        and not _names_other_things(file)
     ]
     return packages + [file for file in tables if file.with_suffix(".gpkg") not in packages]
 

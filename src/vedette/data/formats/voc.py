@@ -12,6 +12,7 @@ from vedette.data.dataset import Dataset
 from vedette.data.description import listed_stems
 from vedette.data.folder import Box, Entry, Folder, Labels, class_name
 from vedette.data.formats.copying import copy_images
+from vedette.data.formats.cvat import is_cvat
 from vedette.utils.documents import LARGEST_LABELS, read_bytes
 from vedette.utils.text import legible
 
@@ -20,7 +21,7 @@ MODEL_LABELLED, DRAFT, CONFIRMED = "model-labelled", "draft", "operator"  # valu
 
 
 def find(folder: Folder) -> list[Path]:
-    return folder.ending(".xml")
+    return [file for file in folder.ending(".xml") if not is_cvat(file)]
 
 
 def _text(element: etree._Element, path: str) -> str:

@@ -1,18 +1,25 @@
 """YOLO: a text file per image, rows of class and normalised centre and size (or polygon corners)."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import yaml
 
 from vedette.data.dataset import SPLITS, Dataset
-from vedette.data.description import describe, listed_splits
+from vedette.data.description import darknet_lists, describe, listed_splits
 from vedette.data.folder import CLASS_LISTS, Box, Entry, Folder, Labels, bounds, split_named
+from vedette.data.formats import outlines
 from vedette.data.formats.copying import copy_images
 from vedette.utils.documents import LARGEST_LABELS, read_text
 from vedette.utils.errors import VedetteError
 
 _NOT_LABELS = re.compile(r"(readme|licen[sc]e|requirements)\b", re.IGNORECASE)
+_OTHER_FORMATS = {  # a line of each
+    "DOTA": r"(-?[\d.]+ +){8}[A-Za-z]\S*( +\d)?|(imagesource|gsd):.*",
+    "KITTI": r"[A-Za-z]\S*( +-?[\d.]+){14,15}",
+    "VisDrone": r"(-?\d{1,5},){4}[01],\d{1,2},[012],[012],?",
+}
 
 
 def find(folder: Folder) -> list[Path]:
@@ -24,29 +31,53 @@ def find(folder: Folder) -> list[Path]:
     ]
     pairs = folder.pair(texts)
     places = {file.parent for file in texts if pairs[file]}
-    return [file for file in texts if pairs[file] or (file.parent in places and not split_named(file.stem))]
+    found = [file for file in texts if pairs[file] or (file.parent in places and not split_named(file.stem))]
+    if folder.task == "segment":
+        texts_read = (read_text(file, LARGEST_LABELS, "replace") for file in found)
+        outlined = any(len(line.split()) > 6 for text in texts_read for line in text.splitlines())
+        return found if outlined and "kpt_shape" not in describe(folder).fields else []
+    return found
 
 
-def _rows(file: Path) -> list[tuple[int, list[float]]]:
+def _refuse_other_formats(file: Path, line: str) -> None:
+    for name, pattern in _OTHER_FORMATS.items():
+        if re.fullmatch(pattern, line.strip()):
+            raise VedetteError(
+                f"{file} is in {name}'s format, which Vedette does not read. "
+                "Convert the set to YOLO, Pascal VOC or COCO, as Datumaro and FiftyOne can."
+            )
+
+
+def _is_pose(values: list[float]) -> bool:
+    """Whether a box is followed by keypoints with their visibility, which no polygon's corners look like."""
+    flags = values[6::3]
+    return len(values) % 3 == 1 and 2 in flags and set(flags) <= {0, 1, 2}
+
+
+def _rows(file: Path, pose: bool) -> list[tuple[int, list[float], list[list[float]] | None]]:
+    """Each object's class, corners and polygon. In a `pose` file, what follows a box is keypoints."""
     rows = []
     for number, line in enumerate(read_text(file, LARGEST_LABELS).splitlines(), 1):
         if not (words := line.replace(",", " ").split()):
             continue
+        if len(words) != 5:
+            _refuse_other_formats(file, line)
         if "," in line and "." not in line and len(words) != 5:
             raise ValueError(f"line {number} seems to have decimal commas; write decimal points")
         index, *values = map(float, words)
         if not index.is_integer() or index < 0:
             raise ValueError(f"line {number} starts with {words[0]}, which is not a class id")
+        values, outline = values[:4] if pose or _is_pose(values) else values, None
         if len(values) in (4, 5):  # a fifth value is a tool's confidence
             x, y, width, height = values[:4]
             corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
         elif len(values) >= 6 and len(values) % 2 == 0:
-            corners = bounds(values)
+            corners, outline = bounds(values), [values]
         else:
             raise ValueError(f"line {number} has {len(words)} values, not a class and a box or polygon")
         if max(values) > 2:
             raise ValueError(f"line {number} seems to be in pixels; YOLO coordinates run from 0 to 1")
-        rows.append((int(index), corners))
+        rows.append((int(index), corners, outline))
     return rows
 
 
@@ -58,7 +89,7 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
     else:
         names_file, listed = folder.class_list()
         names = dict(enumerate(listed))
-    splits = listed_splits(folder, description)
+    splits = listed_splits(folder, description := description if yaml_file else darknet_lists(folder))
 
     pairs = folder.pair(label_files)
     rows = {}
@@ -67,8 +98,8 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
             folder.report(file, "has no image")
             continue
         with folder.reading(file):
-            rows[image] = file, _rows(file)
-    used = {index: file for file, boxes in rows.values() for index, _ in boxes}
+            rows[image] = file, _rows(file, "kpt_shape" in description.fields)
+    used = {index: file for file, boxes in rows.values() for index, *_ in boxes}
     if names_file is None:
         names = {index: str(index) for index in range(min(max(used, default=-1), 9999) + 1)}
         folder.report(folder.root, "has no data.yaml or classes.txt, so classes are named by their ids")
@@ -96,11 +127,14 @@ def read(folder: Folder, label_files: list[Path]) -> Labels:
     entries = []
     for image, (file, boxes) in rows.items():
         if splits and image not in splits and not folder.split_of(image):
-            folder.report(image, f"is in none of the splits of {yaml_file and yaml_file.name}; left out")
+            folder.report(
+                image, f"is in none of the splits of {description.file and description.file.name}; left out"
+            )
             continue
         given: list[str | None] = [*splits.get(image, ())] or [folder.split_of(image)]
-        named = [Box(names[index], corners) for index, corners in boxes]
-        entries += [Entry(image, file, named, split, normalised=True) for split in given]
+        named = [Box(names[index], corners, outline=outline) for index, corners, outline in boxes]
+        paint = partial(outlines.paint, named, True) if folder.task == "segment" else None
+        entries += [Entry(image, file, named, split, normalised=True, paint=paint) for split in given]
     return Labels(entries, list(names.values()))
 
 

@@ -1,14 +1,13 @@
 """The truth file: a CSV of the incidents and crossings that really happened."""
 
 import csv
-import io
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from vedette.utils.documents import read_text
+from vedette.utils.documents import csv_rows, read_text
 from vedette.utils.errors import VedetteError, unknown
 from vedette.watching.config.site import FAULTS
 from vedette.watching.rules.base import Rule
@@ -70,12 +69,7 @@ def _incident(row: Mapping[str, str], rules: Mapping[str, Mapping[str, Rule]]) -
 
 def read_truth(file: Path, rules: Mapping[str, Mapping[str, Rule]]) -> list[Incident]:
     """`rules` has each replayed camera's. The page's export is read too, without its false alarms."""
-    text = read_text(file, _LARGEST).lstrip()
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    rows, incidents = (
-        csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True),
-        [],
-    )
+    rows, incidents = csv_rows(read_text(file, _LARGEST)), []
     try:
         header = [name.strip().casefold() for name in next(rows, [])]
         if not {"start", "time"} & set(header):
