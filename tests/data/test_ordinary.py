@@ -22,7 +22,7 @@ from vedette.media.video import read_video
 from vedette.runtime.sources import expand
 
 UPRIGHT, LYING = [("ship", 95, 10, 105, 90)], [("ship", 60, 45, 140, 55)]
-PICTURE = sets.texture(0, (200, 100))
+PICTURE = np.asarray(sets.texture(0, (200, 100)))
 
 
 def coco(*annotations):
@@ -124,7 +124,7 @@ def test_a_format_that_is_not_read_is_named(files, name, tmp_path):
 @pytest.mark.parametrize("described", [True, False])
 def test_darknets_split_is_kept(described, tmp_path):
     for number in range(6):
-        put(tmp_path / f"obj/{number}.jpg", encode_image(sets.texture(number)))
+        put(tmp_path / f"obj/{number}.jpg", encode_image(np.roll(PICTURE, 30 * number, 1)))
         put(tmp_path / f"obj/{number}.txt", b"0 .5 .5 .2 .2")
     for name, numbers in (("train", "024"), ("valid", "135")):
         put(tmp_path / f"{name}.txt", "".join(f"data/obj/{n}.jpg\n" for n in numbers).encode())

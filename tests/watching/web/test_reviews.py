@@ -92,6 +92,7 @@ def test_two_operators_never_overwrite_each_other_and_nothing_is_gone_for_good(v
     first.get_by_title("Restore").click()
     expect(first.get_by_title("Edit the review")).to_contain_text("old")
     expect(first.locator("#gallery rect")).to_have_count(1)
+    until(lambda: first.locator("#gallery img").evaluate("image => image.naturalWidth") == 320)
     assert watch.get("api/reviews").json() == [review]
 
 
