@@ -18,7 +18,7 @@ def _inside(outline: Any, size: Size, scale: Sequence[float]) -> np.ndarray:
         if list(outline["size"]) != [height, width]:
             raise ValueError("its mask has another size than the picture")
         if not isinstance(runs := outline["counts"], list):
-            return np.asarray(hotcoco.mask.decode(outline), bool)  # type: ignore[call-overload]
+            return np.asarray(hotcoco.mask.decode(outline), bool)
         if sum(runs) != width * height:
             raise ValueError("its mask has another size than the picture")
         return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(width, height).T
