@@ -48,6 +48,17 @@ def test_a_truth_gives_counts_rates_and_a_picture_of_each_mistake(trained, passa
     assert counts == {"buoy": [1, 1, 1], "line": [1, 0, 0]}
     assert camera["rules"]["buoy"]["false_per_hour"] == pytest.approx(3600 / 12.5, rel=0.01)
     assert (tmp_path / "out/replay.html").read_text().count("data:image/jpeg") == len(camera["mistakes"]) == 2
+    truth.write_text(
+        "rule,time,false_alarm\nbuoy,1799000000,\nbuoy,1800000002.5,False\nbuoy,1800000006.5,True\n"
+    )
+    history = vedette.replay(
+        site, truth=truth, video={"quay": passage}, began="2027-01-15 08:00Z", out=tmp_path
+    )
+    assert [history["cameras"]["quay"]["rules"]["buoy"][key] for key in ("caught", "missed", "false")] == [
+        1,
+        0,
+        1,
+    ]
     with pytest.raises(VedetteError, match="--video quay="):
         vedette.replay(site)
 
@@ -80,7 +91,7 @@ def test_a_truth_is_read_as_spreadsheets_and_the_page_save_it(content, encoding,
         ("rule,start\nbuoy,soon", "not a time"),
         ("rule,start,end\nbuoy,9,5", "ends before"),
         ("rule,start,direction\nline,5,up", "Unknown direction"),
-        ("rule,start\nbuoy,1800000000", "seconds into the recording"),
+        ("rule,start\nbuoy,1800000000", "--began"),
         pytest.param("rule,start\n" + "buoy,1\n" * 20_001, "limit is 20,000", id="too long"),
     ],
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vedette.api.footage import Footage, camera_at, is_footage, labeller, name_of
+from vedette.core.run import Run
 from vedette.data.folder import Folder
 from vedette.data.load import load_dataset
 from vedette.labelling.page import intake
@@ -46,7 +47,9 @@ def _take(workspace: Workspace, source: PathLike, frames: int | None, record: fl
 def _folder(first: PathLike, out: PathLike | None) -> Path:
     if out is None and (Path(first) / NOTES).is_file():
         return Path(first)
-    folder = Path(f"{name_of(first)}-labelled" if out is None else out)
+    run = Run(Path(first).absolute().parent)  # a run's own set is named after the run
+    name = name_of(run.folder if run.labelled.name == Path(first).name else first)
+    folder = Path(f"{name}-labelled" if out is None else out)
     if not (files.is_empty(folder) or (folder / NOTES).is_file()):
         raise VedetteError(f"{folder} already holds something. Choose a new or empty folder as --out.")
     return folder
@@ -103,7 +106,7 @@ def label(
             if place in workspace.sources and not camera_at(source):
                 continue
             with workspace.taking_in(place):
-                if find is not None or example:
+                if (find is not None or example) and is_footage(source):
                     found = labeller(Footage([source], frames, record), find, example, teacher)
                     labelled = found(intake.stems_in(workspace))
                     intake.take_set(workspace, labelled.dataset, labelled.doubts)

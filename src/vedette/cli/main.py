@@ -349,6 +349,7 @@ def watch(site: str | None, stay: bool, check: bool, template: str | None, as_js
 @option(
     "--video", multiple=True, metavar="CAMERA=FILE", callback=_pairs, help="A camera's recording; repeatable."
 )
+@option("--began", metavar="TIME", help="When the recordings began, if the truth is a live camera's history.")
 @out("Folder for the page of mistakes; by default a temporary one.")
 @as_json
 def replay(**options: Any) -> None:

@@ -42,7 +42,7 @@ def _read_labels(folder: Folder) -> tuple[str, Labels]:
             if folder.task == "segment"
             else "YOLO, Pascal VOC, COCO, labelme, CVAT, Label Studio or CSV labels, or masks. "
             "Give the folder that holds both "
-            "the images and their labels"
+            "the images and their labels, or label them with `train --find` or `vedette label`"
         )
         raise VedetteError(
             f"{folder.chosen or folder.root} has {len(folder.images)} image(s) and no {wanted}."

@@ -55,6 +55,7 @@ def replay_camera(
     least = min([RuleEngine(rules).least(confidence), *scoring.CONFIDENCES * tunable])
     seen = analyse(video, model, camera, fps, least, camera.needs_fixed_view(rules))
     raised, seconds = run_rules(seen, rules, confidence), seen[-1].time * len(seen) / max(len(seen) - 1, 1)
+    truth = truth and [one for one in truth if not one.dated or 0 <= one.start <= seconds]
     if late := [one for one in truth or () if one.start > seconds + scoring.SLACK]:
         raise VedetteError(
             f"The truth has {late[0].start:g} s for {name}, whose recording lasts {seconds:.0f} s."

@@ -26,6 +26,7 @@ class Incident:
     end: float
     direction: str | None = None
     label: str | None = None
+    dated: bool = False  # it is from a live camera's history, which may cover more than the recording
 
 
 def _seconds(text: str) -> float:
@@ -49,26 +50,38 @@ def _named(kind: str, cell: str | None, choices: Mapping[str, object]) -> str:
     raise unknown(kind, cell, choices)
 
 
-def _incident(row: Mapping[str, str], rules: Mapping[str, Mapping[str, Rule]]) -> Incident | None:
+def _incident(
+    row: Mapping[str, str], rules: Mapping[str, Mapping[str, Rule]], began: float | None
+) -> Incident | None:
     if row.get("type") == "end" or row.get("rule") in FAULTS:
         return None
     if row.get("false_alarm", "").casefold() in ("true", "yes", "1"):
         return None
     camera = _named("camera", row.get("camera"), rules)
     rule = rules[camera][name := _named("rule", row.get("rule"), rules[camera])]
-    if (start := _seconds(row.get("start") or row.get("time", ""))) > _UNIX_TIME:
-        raise VedetteError("its time is a live camera's date. Times are seconds into the recording.")
+    start = _seconds(row.get("start") or row.get("time", ""))
     end = _seconds(row["end"]) if row.get("end") else start + _seconds(row.get("lasted") or "0")
+    if dated := start > _UNIX_TIME:
+        if began is None:
+            raise VedetteError(
+                "its time is a live camera's date. Say when the recording began, with --began."
+            )
+        start, end = start - began, end - began
     if end < start:
         raise VedetteError("it ends before it starts.")
     if not isinstance(rule, Crossing):
-        return Incident(camera, name, start, end)
+        return Incident(camera, name, start, end, dated=dated)
     way = row.get("direction") and _named("direction", row["direction"], dict.fromkeys(rule.directions))
-    return Incident(camera, name, start, end, way or None, row.get("label") or None)
+    return Incident(camera, name, start, end, way or None, row.get("label") or None, dated)
 
 
-def read_truth(file: Path, rules: Mapping[str, Mapping[str, Rule]]) -> list[Incident]:
-    """`rules` has each replayed camera's. The page's export is read too, without its false alarms."""
+def read_truth(
+    file: Path, rules: Mapping[str, Mapping[str, Rule]], began: float | None = None
+) -> list[Incident]:
+    """`rules` has each camera's. The page's export is read too, without its false alarms.
+
+    `began` is the Unix time of the recordings' first frame, for rows that are in Unix time.
+    """
     rows, incidents = csv_rows(read_text(file, _LARGEST)), []
     try:
         header = [name.strip().casefold() for name in next(rows, [])]
@@ -80,7 +93,7 @@ def read_truth(file: Path, rules: Mapping[str, Mapping[str, Rule]]) -> list[Inci
             if any(map(str.strip, cells[len(header) :])):
                 raise VedetteError("it has more cells than the first line. Write decimals with a point.")
             if any(row := dict(zip(header, map(str.strip, cells), strict=False))) and any(row.values()):
-                incidents.append(_incident(row, rules))
+                incidents.append(_incident(row, rules, began))
     except (VedetteError, csv.Error) as error:
         raise VedetteError(f"{file}, line {max(rows.line_num, 1)}: {error}") from error
     return list(filter(None, incidents))
