@@ -41,8 +41,8 @@ def measure(folder, run, loop, rule, count, small=None):
             time.sleep(0.73)  # real cameras are not in step
         outputs = {"mqtt": {"host": rig.HOST, "port": broker.port}}
         watch = stack.enter_context(rig.Watch(rig.write_site(folder, run, cameras, outputs=outputs)))
-        rig.until(lambda: set(watch.states().values()) <= {"normal", "abnormal"})
-        time.sleep(2)
+        rig.until(lambda: "starting" not in watch.states().values())
+        time.sleep(10)
 
         def frames():
             return np.array(
@@ -67,6 +67,7 @@ def measure(folder, run, loop, rule, count, small=None):
             "{:.0f} ms at the median and {:.0f} at the 95th percentile".format(
                 *np.percentile(delays, [50, 95])
             ),
+            *watch.get("health").json()["problems"],
             flush=True,
         )
 

@@ -47,7 +47,7 @@ def test_models_lists_every_network():
     ("arguments", "cause"),
     [
         ("check nowhere", "nowhere does not exist"),
-        ("check set/images", "no YOLO, Pascal VOC, COCO or labelme labels"),
+        ("check set/images", "no YOLO, Pascal VOC, COCO, labelme"),
         ("convert set --to cocoa --out new", "'coco'"),
         ("convert set --to coco --out set/data.yaml/x", "set"),
         ("train set --minutes 1 --epochs 1", "not both"),
@@ -56,7 +56,7 @@ def test_models_lists_every_network():
         ("train set --model scout-m", "scout-n"),
         ("predict set a.jpg", "no model.onnx"),
         ("predict set/data.yaml a.jpg", "not an ONNX model"),
-        ("train set --model unet", "no masks or labelme shapes"),
+        ("train set --model unet", "no masks, polygons or labelme"),
         ("predict set a.jpg --features", "--out"),
         ("eval set", "--predictions"),
         ("eval set --split test --predictions r.json", "no 'test' images"),

@@ -159,7 +159,7 @@ def test_a_value_without_a_name_is_refused(tmp_path):
 
 def test_boxes_come_first_and_masks_take_the_same_names_and_splits(tmp_path):
     sets.yolo(tmp_path)
-    with pytest.raises(VedetteError, match="no masks or labelme shapes"):
+    with pytest.raises(VedetteError, match="no masks, polygons or labelme"):
         read_dataset(tmp_path, "segment")
     for stem, split in sets.SPLITS.items():
         put(tmp_path / f"masks/{split}/{stem}.png", Image.fromarray(TRUTH))

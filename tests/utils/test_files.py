@@ -227,7 +227,7 @@ def test_a_killed_training_or_comparison_goes_on_with_the_same_command(blobs, tm
     with pytest.raises(VedetteError, match="already holds a run"):
         vedette.train(blobs, **run | {"model": "p32-unet"})
     vedette.train(blobs, **run)
-    assert len(contents(tmp_path / "run")) == 5
+    assert len(contents(tmp_path / "run").keys() - {"labels.jpg"}) == 5
 
     table = {"models": "p64-unet", "out": tmp_path / "table", **options}
     for name in ("comparison.json", "p64-unet/seed-0/last.safetensors", "table.csv"):

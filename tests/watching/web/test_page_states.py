@@ -58,7 +58,7 @@ def test_a_repeated_click_acknowledges_one_alarm(site, visit):
 
     site.failing.add("alarms")
     press(page, "Acknowledge")
-    expect(page.locator("#toast")).to_have_text("The watcher could not do that. Try again.")
+    expect(page.locator("#toast")).to_have_text("Vedette could not do that. Try again.")
     page.route("**/acknowledge", lambda route: route.abort())
     press(page, "Acknowledge")
     expect(page.locator("#toast")).to_have_text("The watcher did not answer. Try again.")
