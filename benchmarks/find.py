@@ -101,7 +101,7 @@ def cars(data, work):
 
 
 def shore(data, work):
-    options = "--minutes", 3, "--frames", 30
+    options = "--minutes", 3
     trained(data / "shore-cams/images/train", "vessel=boat|ship", run := work / "shore", *options)
     result = json.loads(ours("eval", run, data / "shore-cams", "--json").output)
     print(f"  vessel AP50 {100 * result['classes']['vessel']['ap50']:.1f}")
