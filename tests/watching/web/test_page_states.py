@@ -61,7 +61,7 @@ def test_a_repeated_click_acknowledges_one_alarm(site, visit):
     expect(page.locator("#toast")).to_have_text("Vedette could not do that. Try again.")
     page.route("**/acknowledge", lambda route: route.abort())
     press(page, "Acknowledge")
-    expect(page.locator("#toast")).to_have_text("The watcher did not answer. Try again.")
+    expect(page.locator("#toast")).to_have_text("Vedette did not answer. Try again.")
     expect(page.locator(".alarm.new")).to_contain_text(older["reason"])
 
 
