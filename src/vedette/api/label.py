@@ -91,18 +91,18 @@ def label(
         raise VedetteError(f"The page cannot be served: {error}.") from error
     Footage(list(filter(is_footage, sources)), frames, record)  # refuses a missing one
     folder, loaded = _folder(sources[0], out), load(model) if model else None
-    places = {
-        "camera" if camera_at(one) else os.fspath(Path(one).resolve()): one
+    places = [
+        ("camera" if camera_at(one) else os.fspath(Path(one).resolve()), one)
         for one in sources
         if Path(one).resolve() != folder.resolve()
-    }
-    for source in places.values():
+    ]
+    for _, source in places:
         files.require_outside(folder, Path(source))
 
     with files.alone_in(folder, f"Another `vedette label` is using {folder}."):
         workspace = Workspace(folder)
         workspace.add_classes(listed(classes))
-        for place, source in places.items():
+        for place, source in places:
             if place in workspace.sources and not camera_at(source):
                 continue
             with workspace.taking_in(place):
