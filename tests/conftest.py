@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import browsing
 import harbour
 import pytest
 import rig
@@ -141,3 +142,15 @@ def passage(tmp_path_factory):
         return harbour.staged(time, ship=76 + 30 * time, buoy=100 if 2 <= time < 4 or 6 <= time < 8 else None)
 
     return harbour.film(tmp_path_factory.mktemp("video") / "passage.mp4", 12.5, picture, rate=10)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with browsing.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    with browsing.pages(browser) as visit:
+        yield visit

@@ -67,18 +67,6 @@ def video(tmp_path_factory):
     return yard.film(tmp_path_factory.mktemp("yard") / "yard.mp4", 30)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with browsing.chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser):
-    with browsing.pages(browser) as visit:
-        yield visit
-
-
 @pytest.fixture
 def found(video, tmp_path, monkeypatch):
     """A set that a teacher has labelled."""
@@ -160,6 +148,12 @@ def test_the_page_has_the_control_rooms_access_rules(video, tmp_path):
         assert page.rows()
         page.http.headers["Sec-Fetch-Site"] = "cross-site"
         assert page.call("GET", "frames").status_code == 403
+
+
+def test_each_of_several_cameras_is_recorded(video, tmp_path, monkeypatch):
+    monkeypatch.setattr("vedette.watching.cameras.recording.record", lambda _, __, file: video.copy(file))
+    with labelling(["rtsp://a.example", "rtsp://b.example"], out=tmp_path / "out") as page:
+        assert {row["name"].rpartition("-")[0] for row in page.rows()} == {"camera", "camera-2"}
 
 
 def test_the_command_ends_quietly_on_ctrl_c(video, tmp_path):

@@ -8,7 +8,6 @@ import unicodedata
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
-import browsing
 import pytest
 import rig
 import sets
@@ -23,18 +22,6 @@ from vedette.data.read import read_dataset
 NAME = '=码头 <img src=x onerror="document.title=1">/../&'
 RULES = {"buoy": {"present": "buoy", "latch": True}, "traffic": {"crossing": [[0.5, 0], [0.5, 1]]}}
 TOKEN = "码头的口令 à l'entrée du port"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with browsing.chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser):
-    with browsing.pages(browser) as visit:
-        yield visit
 
 
 @pytest.fixture

@@ -22,12 +22,6 @@ CLICKS = """async () => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with browsing.chromium() as browser:
-        yield browser
-
-
 @pytest.fixture
 def site():
     with browsing.ScriptedSite() as site:

@@ -22,18 +22,6 @@ BUOY = (100 / 512, 240 / 288)
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with browsing.chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser):
-    with browsing.pages(browser) as visit:
-        yield visit
-
-
-@pytest.fixture(scope="module")
 def watched(trained, passage, tmp_path_factory):
     """The storage of a camera named `old` that has had two alarms."""
     folder = tmp_path_factory.mktemp("watched")

@@ -15,6 +15,7 @@ from vedette.media.picture import Picture
 from vedette.watching.alarms.incidents import Change
 from vedette.watching.alarms.manager import Alarm, AlarmManager
 from vedette.watching.cameras.health import DAMAGED, NO_STORE, Health, State
+from vedette.watching.cameras.pace import Pace
 from vedette.watching.cameras.tamper import TamperDetector
 from vedette.watching.config.site import FAULTS, LIVE_FPS, Camera
 from vedette.watching.rules.engine import Causes, RuleEngine
@@ -56,7 +57,7 @@ class Monitor:
         self._name, self._settings, self._live, self._parts = name, settings, live, parts
         self.engine, self.health = parts.engine, parts.health
         self._lock = threading.RLock()  # a supervisor and the page call in too
-        self._gap, self._due = 1 / (settings.fps or (LIVE_FPS if live else math.inf)), -math.inf
+        self._pace = Pace(settings.fps or (LIVE_FPS if live else None))
         self._skipped: deque[tuple[Picture, float]] = deque(maxlen=_LOOK_BACK)
         self._fault: str | None = None  # of the last picture
         self.latest: AnalysedFrame | None = None
@@ -87,12 +88,9 @@ class Monitor:
         return Analysis(moment, confidence, image, self.engine.causes(found, picture.size, confidence))
 
     def _is_due(self, clock: float, behind: bool) -> bool:
-        """Frames are due at a rate that averages `fps`, however unevenly they come."""
-        if behind and self.latest and clock - self.latest.clock < STRAINED_GAP - self._gap / 2:
+        if behind and self.latest and clock - self.latest.clock < STRAINED_GAP - self._pace.gap / 2:
             return False
-        if due := clock + 1e-6 >= self._due:
-            self._due = (self._due if clock - self._due < self._gap else clock) + self._gap
-        return due
+        return self._pace.takes(clock)
 
     def offer(self, picture: Picture, clock: float, behind: bool = False, overloaded: bool = False) -> None:
         """Takes each frame in order, and analyses it if it is due or an on delay is about to run out.

@@ -61,11 +61,10 @@ class Publisher(Worker):
 
     def turn(self) -> None:
         while batch := self._store.undelivered(self.name):
-            reached, events = None, [event for _, event in batch]
+            reached, events = None, [event for _, event in batch if self.wants(event)]
             try:
-                for index, (seq, event) in enumerate(batch, 1):
-                    later = list(filter(self.wants, events[index:]))
-                    if self.wants(event) and (error := self._attempt(event, later)):
+                for seq, event in batch:
+                    if self.wants(event) and (error := self._attempt(event, events := events[1:])):
                         say(f"Warning: {self.name}: {error} to event {event['id']}, which is set aside.")
                         self._store.set_aside(self.name, event["id"])
                     reached, self._failures = seq, 0

@@ -1,7 +1,6 @@
 """One pass of a camera's model over a recording, and its rules over the result, as often as wanted."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from vedette.utils.threads import parallel_map
 from vedette.watching.alarms.incidents import CROSSING, Change
 from vedette.watching.cameras.health import DAMAGED
 from vedette.watching.cameras.monitor import LEGIBLE
+from vedette.watching.cameras.pace import Pace
 from vedette.watching.cameras.tamper import TamperDetector
 from vedette.watching.config.site import Camera
 from vedette.watching.rules.base import Rule
@@ -48,27 +48,21 @@ class Raised:
     label: str | None = None
 
 
-def _due(frames: Iterator[Frame], fps: float | None) -> Iterator[Frame]:
-    due, gap = -math.inf, 1 / (fps or math.inf)
-    for frame in frames:
-        if frame.time + 1e-6 >= due:
-            due = (due if frame.time - due < gap else frame.time) + gap
-            yield frame
-
-
 def analyse(
     file: Path, model: Model, camera: Camera, fps: float | None, least: float, fixed: bool
 ) -> list[Seen]:
     """`least` is the lowest threshold that will be tried, and `fixed` whether a moved view is a fault."""
     tamper = TamperDetector(camera.least_detail, camera.frozen_after, moving=camera.moves, fixed_view=fixed)
     floor, seen = lowest_score(model.card, least), []
+    pace = Pace(fps)
+    due = (frame for frame in read_video(file) if pace.takes(frame.time))
 
     def detect(frame: Frame) -> tuple[Frame, Detections, np.ndarray]:
         small = reduce(frame.picture, model.card)
         return frame, model.infer(frame.picture if model.tiled else small, floor).regions(), small.rgb()
 
     with progress(file.name) as update:
-        for frame, found, image in parallel_map(detect, _due(read_video(file), fps), model.workers, 2):
+        for frame, found, image in parallel_map(detect, due, model.workers, 2):
             update(frame.index / max(frame.count, 1))
             fault = DAMAGED if frame.picture.damaged else tamper.check(image, frame.time)
             seen.append(Seen(frame.index, frame.time, frame.picture.size, found, fault))
